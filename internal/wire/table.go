@@ -17,20 +17,16 @@ const MaxNesting = 64
 // Methods other than Validate take a malformed entry for the end of the table.
 type Table []byte
 
-// cutField reads the entry that opens t. Its encoded length n is 0 if there is
-// none or it is malformed.
-func cutField(t Table) (name []byte, v Value, n int) {
-	if len(t) == 0 {
-		return nil, Value{}, 0
+// Cut returns the first entry and the entries after it, which all borrow t.
+func (t Table) Cut() (name []byte, v Value, rest Table, ok bool) {
+	if len(t) > 0 {
+		if end := 1 + int(t[0]); end < len(t) {
+			if v, n := cutValue(t[end:]); n > 0 {
+				return t[1:end:end], v, t[end+n:], true
+			}
+		}
 	}
-	end := 1 + int(t[0])
-	if end > len(t) {
-		return nil, Value{}, 0
-	}
-	if v, n = cutValue(t[end:]); n == 0 {
-		return nil, Value{}, 0
-	}
-	return t[1:end:end], v, end + n
+	return nil, Value{}, nil, false
 }
 
 // Validate checks every entry, nested ones included.
@@ -69,12 +65,12 @@ func fieldError(value []byte) error {
 // All returns the names and values in order. They borrow t.
 func (t Table) All() iter.Seq2[[]byte, Value] {
 	return func(yield func([]byte, Value) bool) {
-		for rest := t; ; {
-			name, v, n := cutField(rest)
-			if n == 0 || !yield(name, v) {
+		for rest := t; len(rest) > 0; {
+			name, v, after, ok := rest.Cut()
+			if !ok || !yield(name, v) {
 				return
 			}
-			rest = rest[n:]
+			rest = after
 		}
 	}
 }

@@ -172,19 +172,27 @@ func (v Value) Array() (iter.Seq[Value], bool) {
 // widths, a float with a double and a longstr with a binary, but an integer
 // never equals a float. Inside tables and arrays, order and types count.
 func (v Value) Equal(w Value) bool {
-	if a, ok := v.Int(); ok {
-		b, ok := w.Int()
-		return ok && a == b
+	kind1, number1, data1 := v.Identity()
+	kind2, number2, data2 := w.Identity()
+	return kind1 == kind2 && number1 == number2 && bytes.Equal(data1, data2)
+}
+
+// Identity returns what [Value.Equal] compares, for hashing or indexing values.
+// The data borrows v.
+func (v Value) Identity() (kind byte, number uint64, data []byte) {
+	if v.isBytes() {
+		return 'S', 0, v.Data
 	}
-	if a, ok := v.Float(); ok {
-		b, ok := w.Float()
-		return ok && math.Float64bits(a) == math.Float64bits(b)
+	if n, ok := v.Int(); ok {
+		return 'l', uint64(n), nil
 	}
-	if a, ok := v.Bool(); ok {
-		b, ok := w.Bool()
-		return ok && a == b
+	if f, ok := v.Float(); ok {
+		return 'd', math.Float64bits(f), nil
 	}
-	return (v.Kind == w.Kind || v.isBytes() && w.isBytes()) && bytes.Equal(v.Data, w.Data)
+	if b, ok := v.Bool(); ok {
+		return 't', uint64(bit(b)), nil
+	}
+	return v.Kind, 0, v.Data
 }
 
 func (v Value) isBytes() bool { return v.Kind == 'S' || v.Kind == 'x' }
