@@ -74,6 +74,6 @@ func listenHost(text string) (string, error) {
 }
 
 func listenPort(text string) (string, error) {
-	port, err := between(0, math.MaxUint16)(text)
+	port, err := upTo(math.MaxUint16)(text)
 	return strconv.Itoa(port), err
 }

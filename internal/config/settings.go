@@ -54,7 +54,7 @@ var settings = []setting{
 		help: "The name announced to clients; `warren@` and the host name unless set."},
 
 	{key: "heartbeat", preset: "60",
-		set:  field(between(0, math.MaxUint16), func(c *Config, v int) { c.Heartbeat = time.Duration(v) * time.Second }),
+		set:  field(upTo(math.MaxUint16), func(c *Config, v int) { c.Heartbeat = time.Duration(v) * time.Second }),
 		help: "The heartbeat timeout proposed to clients, in seconds; 0 proposes none."},
 	{key: "frame_max", preset: "131072", set: field(frameSize, func(c *Config, v int) { c.FrameMax = v }),
 		help: "The largest frame, in bytes, from 4096. 0, or anything over 16 MiB, means 16 MiB."},

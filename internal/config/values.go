@@ -77,18 +77,18 @@ func oneOf(choices ...string) func(string) (string, error) {
 	}
 }
 
-func between(low, high int) func(string) (int, error) {
+func upTo(high int) func(string) (int, error) {
 	return func(text string) (int, error) {
 		n, err := strconv.Atoi(text)
-		if err != nil || n < low || n > high {
-			return 0, fmt.Errorf("use a whole number from %d to %d", low, high)
+		if err != nil || n < 0 || n > high {
+			return 0, fmt.Errorf("use a whole number from 0 to %d", high)
 		}
 		return n, nil
 	}
 }
 
 func channelCount(text string) (int, error) {
-	n, err := between(0, math.MaxUint16)(text)
+	n, err := upTo(math.MaxUint16)(text)
 	if n == 0 {
 		n = math.MaxUint16
 	}
@@ -100,7 +100,7 @@ func countLimit(text string) (int, error) {
 	if text == "infinity" {
 		return 0, nil
 	}
-	n, err := between(0, math.MaxInt)(text)
+	n, err := upTo(math.MaxInt)(text)
 	if err != nil {
 		return 0, errors.New("use a whole number, or infinity")
 	}

@@ -12,7 +12,7 @@ func TestNearest(t *testing.T) {
 		"x-mesage-ttl":             "x-message-ttl",
 		"x_message_ttl":            "x-message-ttl",
 		"X-MESSAGE-TTL":            "x-message-ttl",
-		"x-max-lenght":             "x-max-length",
+		"x-max-lnegth":             "x-max-length",
 		"x-max-length-byte":        "x-max-length-bytes",
 		"topci":                    "topic",
 		"cafe":                     "café",

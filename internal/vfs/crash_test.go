@@ -194,7 +194,7 @@ func TestKillLosesNothingYet(t *testing.T) {
 func TestCrashIsRepeatableAndReachesTheExtremes(t *testing.T) {
 	build := func() *Mem {
 		disk := NewMem()
-		for _, name := range strings.Split("abcdefgh", "") {
+		for name := range strings.SplitSeq("abcdefgh", "") {
 			create(t, disk, name, strings.Repeat(name, 20*sectorBytes))
 		}
 		return disk

@@ -27,8 +27,8 @@ type Op struct {
 	Name string // the name that the file was opened by, the old name of a rename, or empty for OpSyncDir
 }
 
-// ErrSkip, returned to [Mem.Intercept], makes an operation report success and
-// do nothing. It proves that a test notices a missing sync.
+// ErrSkip makes an operation report success and do nothing, when the hook of
+// [Mem.Intercept] returns it. It proves that a test notices a missing sync.
 var ErrSkip = errors.New("skip this operation")
 
 // Intercept has hook called before each operation, by the goroutine that asks
