@@ -1,0 +1,28 @@
+# The linter's dependencies stay out of Warren's own go.mod.
+LINT := go tool -modfile=tools/go.mod golangci-lint
+
+.PHONY: build check format vet lint cross test
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/warren ./cmd/warren
+
+# All that CI checks, quickest first.
+check: format vet lint cross test
+
+format:
+	@unformatted=$$(gofmt -l .) || exit; \
+	test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted >&2; exit 1; }
+
+vet:
+	go vet ./...
+
+lint:
+	$(LINT) run
+
+cross:
+	CGO_ENABLED=0 GOOS=linux GOARCH=amd64 go build ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
+
+test:
+	go test -race ./...
