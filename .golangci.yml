@@ -29,6 +29,11 @@ linters:
   exclusions:
     presets:
       - std-error-handling # Close, Flush and printing
+    rules:
+      # Every AMQP method has one, and the interface documents it.
+      - path: internal/wire/
+        linters: [revive]
+        text: exported method \w+\.ID should have comment
 
 issues:
   max-issues-per-linter: 0
