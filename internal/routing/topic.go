@@ -23,10 +23,13 @@ type topicNode[D comparable] struct {
 	star, hash *topicNode[D]
 	only       *topicNode[D]                       // the literal child, if there is exactly one
 	literals   shrinkingMap[string, *topicNode[D]] // the literal children, if there are more
+	lengths    uint64                              // the lengthBit of each word put in literals, to save lookups
 	word       string
 	parent     *topicNode[D]
 	bound      destinations[D] // of the patterns that end here
 }
+
+func lengthBit(length int) uint64 { return 1 << (uint(length) % 64) }
 
 func patternWords(pattern string) []string {
 	if pattern == "" {
@@ -86,9 +89,11 @@ func (n *topicNode[D]) attach(child *topicNode[D]) {
 	default:
 		if n.only != nil {
 			n.literals.put(n.only.word, n.only)
+			n.lengths = lengthBit(len(n.only.word))
 			n.only = nil
 		}
 		n.literals.put(child.word, child)
+		n.lengths |= lengthBit(len(child.word))
 	}
 }
 
@@ -106,6 +111,7 @@ func (n *topicNode[D]) detach(child *topicNode[D]) {
 				n.only = last
 			}
 			n.literals.remove(n.only.word)
+			n.lengths = 0
 		}
 	}
 }
@@ -131,7 +137,7 @@ func (n *topicNode[D]) match(dst []D, key []byte, at, from, to int) []D {
 		end := wordEnd(key, at)
 		literal := n.only
 		if literal == nil {
-			if n.literals.items != nil {
+			if n.lengths&lengthBit(end-at) != 0 {
 				literal = n.literals.items[string(key[at:end])]
 			}
 		} else if literal.word != string(key[at:end]) {
