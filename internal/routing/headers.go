@@ -7,7 +7,8 @@ import (
 )
 
 // headers matches a binding's arguments against a message's headers. A void
-// argument asks only that the header be present.
+// argument asks only that the header be present. Equal timestamps match, which
+// they fail to in RabbitMQ 4.2 because it turns one side into milliseconds.
 //
 // Bindings form a trie of conditions: one that needs all of its arguments is a
 // single path, and one that needs any is a path of one step for each. A match
