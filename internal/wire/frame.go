@@ -1,6 +1,9 @@
 package wire
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // ProtocolHeader is what a client sends first.
 const ProtocolHeader = "AMQP\x00\x00\x09\x01"
@@ -77,10 +80,6 @@ func putFrameStart(b []byte, kind uint8, channel uint16, size int) {
 
 // extend lengthens dst by n bytes, which it also returns for the caller to fill.
 func extend(dst []byte, n int) (whole, added []byte) {
-	if cap(dst)-len(dst) >= n {
-		whole = dst[:len(dst)+n]
-	} else {
-		whole = append(dst, make([]byte, n)...)
-	}
+	whole = slices.Grow(dst, n)[:len(dst)+n]
 	return whole, whole[len(dst):]
 }

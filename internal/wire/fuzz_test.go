@@ -62,8 +62,8 @@ func FuzzTable(f *testing.F) {
 		var rebuilt Table
 		for name, v := range table.All() {
 			rebuilt = AppendField(rebuilt, string(name), v)
-			if !v.Equal(v) {
-				t.Fatalf("%v differs from itself", v)
+			if !v.Equal(Value{v.Kind, slices.Clone(v.Data)}) {
+				t.Fatalf("%v differs from its copy", v)
 			}
 		}
 		_ = TableValue(table).String()
