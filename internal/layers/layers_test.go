@@ -21,6 +21,7 @@ var layers = [][]string{
 	{"internal/cli"},
 	{"warrentest"},
 	{"."},
+	{"internal/node"},
 	{"internal/console", "internal/httpapi", "internal/metrics"},
 	{"internal/admin"},
 	{"internal/amqp", "internal/mqtt"},
@@ -33,9 +34,10 @@ var layers = [][]string{
 	{"internal/routing"},
 	{"internal/record"},
 	{"internal/journal", "internal/segment"},
+	{"internal/socket"},
 	{"internal/message", "internal/wire"},
 	{"internal/config", "internal/vfs"},
-	{"internal/fifo", "internal/pattern", "internal/positions", "internal/socket", "internal/spelling"},
+	{"internal/fifo", "internal/pattern", "internal/positions", "internal/spelling", "internal/version"},
 }
 
 // depth returns a directory's row, or -1.

@@ -1,0 +1,213 @@
+package amqp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/internal/broker"
+	"github.com/warren/warren/internal/socket"
+	"github.com/warren/warren/internal/version"
+	"github.com/warren/warren/internal/wire"
+)
+
+// handshakeFrameMax bounds frames until the client has logged in and agreed on a limit.
+const handshakeFrameMax = 32 << 10
+
+// greeting is connection.start, encoded once for each cluster name.
+type greeting struct {
+	clusterName string
+	frame       []byte
+}
+
+func (s *Server) start() []byte {
+	name := s.options.ClusterName()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.greeting.frame == nil || s.greeting.clusterName != name {
+		s.greeting = greeting{name, wire.AppendMethod(nil, 0, &wire.ConnectionStart{
+			VersionMinor: 9, ServerProperties: serverProperties(name), Mechanisms: "PLAIN AMQPLAIN", Locales: "en_US",
+		})}
+	}
+	return s.greeting.frame
+}
+
+// serverProperties gives RabbitMQ's product and version, because clients
+// branch on them, and says what this really is in the fields that are for people.
+func serverProperties(clusterName string) wire.Table {
+	var capabilities, t wire.Table
+	for _, name := range []string{
+		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify", "connection.blocked",
+		"consumer_priorities", "authentication_failure_close", "per_consumer_qos", "direct_reply_to",
+	} {
+		capabilities = wire.AppendField(capabilities, name, wire.BoolValue(true))
+	}
+	t = wire.AppendField(t, "capabilities", wire.TableValue(capabilities))
+	for _, field := range [][2]string{
+		{"cluster_name", clusterName},
+		{"copyright", "Copyright the Warren authors"},
+		{"information", "Warren " + version.Warren() + ", a RabbitMQ-compatible broker. Licensed under the Apache License 2.0."},
+		{"platform", "Warren " + version.Warren() + " (" + runtime.Version() + ")"},
+		{"product", "RabbitMQ"},
+		{"version", version.RabbitMQ},
+	} {
+		t = wire.AppendField(t, field[0], wire.TextValue(field[1]))
+	}
+	return t
+}
+
+// capabilities are what a client says that it understands.
+type capabilities struct{ cancel, blocked, loginRefusal bool }
+
+func readCapabilities(properties wire.Table) capabilities {
+	value, _ := properties.Get("capabilities")
+	table, _ := value.Table()
+	has := func(name string) bool {
+		value, _ := table.Get(name)
+		set, _ := value.Bool()
+		return set
+	}
+	return capabilities{has("consumer_cancel_notify"), has("connection.blocked"), has("authentication_failure_close")}
+}
+
+// hangUp is a failure that the client gets no connection.close for.
+type hangUp struct{ error }
+
+func (c *connection) handshake() error {
+	o := &c.server.options
+	deadline := time.Now().Add(o.HandshakeTimeout)
+	if err := c.setDeadline(deadline); err != nil {
+		return err
+	}
+	if err := c.readProtocolHeader(); err != nil {
+		return err
+	}
+	info := broker.Connection{
+		Protocol: "AMQP 0-9-1", Local: socket.AddrPort(c.socket.LocalAddr()), Peer: socket.AddrPort(c.socket.RemoteAddr()),
+	}
+	info.Name = info.Peer.String() + " -> " + info.Local.String()
+
+	started, err := exchange[*wire.ConnectionStartOk](c, c.server.start())
+	if err != nil {
+		return err
+	}
+	c.capabilities = readCapabilities(started.ClientProperties)
+	info.Properties, info.Mechanism = started.ClientProperties, started.Mechanism
+	if info.User, err = c.logIn(started, deadline); err != nil {
+		return err
+	}
+
+	tuned, err := exchange[*wire.ConnectionTuneOk](c, wire.AppendMethod(nil, 0, &wire.ConnectionTune{
+		ChannelMax: uint16(o.ChannelMax), FrameMax: uint32(o.FrameMax), Heartbeat: uint16(o.Heartbeat / time.Second),
+	}))
+	if err != nil {
+		return err
+	}
+	info.FrameMax, info.ChannelMax = cmp.Or(int(tuned.FrameMax), o.FrameMax), cmp.Or(int(tuned.ChannelMax), o.ChannelMax)
+	info.Heartbeat = time.Duration(tuned.Heartbeat) * time.Second
+	if info.FrameMax < wire.FrameMinSize || info.FrameMax > o.FrameMax || info.ChannelMax > o.ChannelMax {
+		return hangUp{fmt.Errorf("the client asks for frame_max %d and channel_max %d, but the limits are %d to %d and at most %d",
+			info.FrameMax, info.ChannelMax, wire.FrameMinSize, o.FrameMax, o.ChannelMax)}
+	}
+	c.frameMax = info.FrameMax
+
+	opened, err := exchange[*wire.ConnectionOpen](c, nil)
+	if err != nil {
+		return err
+	}
+	info.VHost = opened.VirtualHost
+	if c.client, err = c.server.broker.Connect(info, c); err != nil {
+		return blame(err, wire.IDConnectionOpen)
+	}
+	c.post(0, &wire.ConnectionOpenOk{})
+	return c.setDeadline(time.Time{})
+}
+
+func (c *connection) readProtocolHeader() error {
+	for len(c.socket.Buffered()) < len(wire.ProtocolHeader) {
+		if err := c.socket.Fill(); err != nil {
+			return err
+		}
+	}
+	header := string(c.socket.Buffered()[:len(wire.ProtocolHeader)])
+	c.socket.Consume(len(header))
+	// Older clients name the same protocol 1-1-0-9.
+	if header == wire.ProtocolHeader || header == "AMQP\x01\x01\x00\x09" {
+		return nil
+	}
+	_, _ = c.socket.Write([]byte(wire.ProtocolHeader))
+	return hangUp{fmt.Errorf("the client does not speak AMQP 0-9-1: it began with %q", header)}
+}
+
+// exchange sends a frame of the handshake, if there is one, and reads the answer.
+func exchange[M wire.Method](c *connection, frame []byte) (answer M, err error) {
+	if frame != nil {
+		if _, err := c.socket.Write(frame); err != nil {
+			return answer, err
+		}
+	}
+	for {
+		f, err := c.nextFrame()
+		switch {
+		case err != nil:
+			return answer, err
+		case f.Type == wire.FrameHeartbeat:
+			continue
+		case f.Type != wire.FrameMethod || f.Channel != 0:
+			return answer, wire.Errorf(wire.UnexpectedFrame, "expected '%v', got a frame of type %d on channel %d", answer.ID(), f.Type, f.Channel)
+		}
+		m, err := wire.ParseMethod(f.Payload)
+		if err != nil {
+			return answer, err
+		}
+		if m.ID() == wire.IDConnectionClose {
+			return answer, errClientClosed
+		}
+		if wanted, ok := m.(M); ok {
+			return wanted, nil
+		}
+		return answer, blame(wire.Errorf(wire.CommandInvalid, "expected '%v'", answer.ID()), m.ID())
+	}
+}
+
+func (c *connection) logIn(m *wire.ConnectionStartOk, deadline time.Time) (string, error) {
+	name, password, err := credentials(m)
+	if err == nil {
+		ctx, cancel := context.WithDeadline(c.ctx, deadline)
+		defer cancel()
+		if _, err = c.server.broker.Authenticate(ctx, name, password, socket.AddrPort(c.socket.RemoteAddr()).Addr()); err == nil {
+			return name, nil
+		}
+	}
+	c.server.options.Logger.Warn("login refused", "peer", c.socket.RemoteAddr(), "user", name, "cause", err)
+	refusal := wire.Errorf(wire.AccessRefused,
+		"Login was refused using authentication mechanism %.20s. For details see the broker logfile.", m.Mechanism)
+	if !c.capabilities.loginRefusal {
+		return "", hangUp{refusal}
+	}
+	return "", refusal
+}
+
+func credentials(m *wire.ConnectionStartOk) (name, password string, err error) {
+	switch m.Mechanism {
+	case "PLAIN":
+		if parts := strings.SplitN(m.Response, "\x00", 3); len(parts) == 3 {
+			return parts[1], parts[2], nil
+		}
+	case "AMQPLAIN":
+		if table := wire.Table(m.Response); table.Validate() == nil {
+			login, hasLogin := table.Get("LOGIN")
+			secret, hasSecret := table.Get("PASSWORD")
+			if hasLogin && hasSecret {
+				return string(login.Data), string(secret.Data), nil
+			}
+		}
+	default:
+		return "", "", fmt.Errorf("the mechanism %.20q is not offered", m.Mechanism)
+	}
+	return "", "", errors.New("the credentials are malformed")
+}

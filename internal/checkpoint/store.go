@@ -1,0 +1,291 @@
+// Package checkpoint turns a frozen state of the engine into segments and a
+// manifest, and reads the manifest back. A manifest names only files that are
+// synced, and no file is deleted until a manifest without it is: whenever the
+// power fails, the directory holds one whole checkpoint.
+package checkpoint
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/warren/warren/internal/journal"
+	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/queue"
+	"github.com/warren/warren/internal/record"
+	"github.com/warren/warren/internal/segment"
+	"github.com/warren/warren/internal/vfs"
+)
+
+// DamagedPrefix is put before the name of a file that is set aside.
+const DamagedPrefix = "damaged-"
+
+// State is the engine at one place in its log.
+type State struct {
+	Mark      journal.Mark
+	Clean     bool
+	LastQueue uint64
+	Topology  []record.Record
+	Lanes     []*queue.Snapshot
+}
+
+// Store is the manifest and the segments of a data directory. One goroutine
+// at a time may use it; NoteDamage is for any.
+type Store struct {
+	// Last heads the current manifest.
+	Last record.Checkpoint
+	// ManifestBytes is the size of one copy of it.
+	ManifestBytes int
+	// BadCopy says that one copy was damaged when it was read.
+	BadCopy bool
+
+	fs          vfs.FS
+	pool        *message.Pool
+	lastSegment uint64
+	sizes       map[uint64]int64 // of every segment file
+	needed      map[uint64]bool  // by the lanes of the last checkpoint; true if the manifest names it
+	writer      segment.Writer
+
+	mu      sync.Mutex // guards damaged; a leaf
+	damaged map[uint64]bool
+}
+
+// Load reads the manifest and gives apply its records, but for the Checkpoint
+// and the Segments. It returns fs.ErrNotExist for a directory never used.
+func Load(disk vfs.FS, pool *message.Pool, apply func(record.Record) error) (*Store, error) {
+	s := newStore(disk, pool)
+	file, err := vfs.ReadFile(disk, ManifestName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, checkUnused(disk, err)
+	} else if err != nil {
+		return nil, err
+	}
+	records, intact, err := parseManifest(file)
+	if err == nil {
+		err = record.Decode(records, func(r record.Record) error {
+			switch r := r.(type) {
+			case *record.Checkpoint:
+				s.Last, s.lastSegment = *r, r.LastSegment
+			case *record.Segment:
+				s.sizes[r.ID], s.needed[r.ID] = r.Size, true
+			default:
+				return apply(r)
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", disk.Path(ManifestName), err)
+	}
+	s.ManifestBytes, s.BadCopy = len(records), !intact
+	return s, nil
+}
+
+// checkUnused keeps a directory that has lost its manifest from passing for a new one.
+func checkUnused(disk vfs.FS, notExist error) error {
+	names, err := disk.List()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		_, isJournal := journal.ParseFileName(name)
+		if _, isSegment := segment.ParseFileName(name); isJournal || isSegment {
+			return fmt.Errorf("%s is missing although %s is there; restore the directory from a backup", disk.Path(ManifestName), name)
+		}
+	}
+	return notExist
+}
+
+func newStore(disk vfs.FS, pool *message.Pool) *Store {
+	return &Store{fs: disk, pool: pool, sizes: map[uint64]int64{}, needed: map[uint64]bool{}, damaged: map[uint64]bool{}}
+}
+
+// Create writes the first manifest of a directory.
+func Create(disk vfs.FS, pool *message.Pool, topology []record.Record) (*Store, error) {
+	s := newStore(disk, pool)
+	var salt [8]byte
+	_, _ = rand.Read(salt[:]) // it never fails
+	s.Last.Salt = binary.LittleEndian.Uint64(salt[:])
+	return s, s.Commit(&State{Mark: journal.Mark{Generation: 1}, Clean: true, Topology: topology})
+}
+
+// RemoveStrays deletes what an interrupted checkpoint or an earlier run's
+// transient messages have left.
+func (s *Store) RemoveStrays() error {
+	names, err := s.fs.List()
+	if err != nil {
+		return err
+	}
+	var strays []string
+	for _, name := range names {
+		if id, ok := segment.ParseFileName(name); ok && !s.needed[id] || name == draftName {
+			s.lastSegment, strays = max(s.lastSegment, id), append(strays, name)
+		}
+	}
+	// After kill -9 the manifest's own rename may not be on disk yet, and the one before it needs these files.
+	err = s.fs.SyncDir()
+	for _, name := range strays {
+		if err == nil {
+			err = s.fs.Remove(name)
+		}
+	}
+	return err
+}
+
+// Spill writes the messages that are only in memory to a new segment, and adds its runs to their lanes.
+func (s *Store) Spill(state *State) error {
+	if !slices.ContainsFunc(state.Lanes, func(l *queue.Snapshot) bool { return len(l.Fresh) > 0 }) {
+		return nil
+	}
+	return s.writeSegment(func(w *segment.Writer) (kept bool, err error) {
+		for _, l := range state.Lanes {
+			for _, span := range l.Fresh {
+				for position := span.First; span.Messages.Size > 0; position++ {
+					ref := span.Messages.Next()
+					w.Add(position, ref.Message(), segment.Origin{Chunk: ref.Chunk, Offset: int64(ref.Offset)})
+				}
+			}
+			if runs := w.EndLane(); len(runs) > 0 {
+				kept = kept || l.Keeps(runs[0].First, runs[len(runs)-1].End)
+				l.Runs = slices.Concat(l.Runs, runs)
+			}
+		}
+		return kept, nil
+	})
+}
+
+// writeSegment syncs the file only if fill says that it holds a message that must survive.
+func (s *Store) writeSegment(fill func(*segment.Writer) (kept bool, err error)) error {
+	s.lastSegment++
+	id := s.lastSegment
+	if err := s.writer.Create(s.fs, id); err != nil {
+		return err
+	}
+	kept, err := fill(&s.writer)
+	if err = errors.Join(err, s.writer.Close(kept && err == nil)); err != nil {
+		_ = s.fs.Remove(segment.FileName(id)) // or the next start will
+		return err
+	}
+	s.sizes[id] = s.writer.Size()
+	return nil
+}
+
+// Commit replaces the manifest. The log must be durable up to the state's mark.
+func (s *Store) Commit(state *State) error {
+	head := record.Checkpoint{
+		Salt: s.Last.Salt, Mark: state.Mark, Clean: state.Clean, LastQueue: state.LastQueue, LastSegment: s.lastSegment,
+	}
+	var encoder record.Encoder
+	image := startImage(make([]byte, 0, s.ManifestBytes+s.ManifestBytes/8))
+	add := func(r record.Record) { image = encoder.Append(image, r) }
+	add(&head)
+	for _, r := range state.Topology {
+		add(r)
+	}
+	needed, newFiles := map[uint64]bool{}, false
+	for _, l := range state.Lanes {
+		for _, run := range l.Runs {
+			if _, listed := needed[run.File]; !listed {
+				needed[run.File] = false
+			}
+		}
+		for _, run := range l.Records(add) {
+			needed[run.File], newFiles = true, newFiles || !s.needed[run.File]
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(needed)) {
+		if needed[id] {
+			add(&record.Segment{ID: id, Size: s.sizes[id]})
+		}
+	}
+	if err := s.writeManifest(finishImage(image), newFiles); err != nil {
+		return err
+	}
+	s.Last, s.ManifestBytes, s.BadCopy, s.needed = head, len(image), false, needed
+	return nil
+}
+
+// ErrUncertain says that nobody knows which manifest is on disk. The engine must stop.
+var ErrUncertain = errors.New("the manifest was renamed but not synced")
+
+func (s *Store) writeManifest(image []byte, newFiles bool) error {
+	f, err := s.fs.Create(draftName)
+	if err != nil {
+		return err
+	}
+	for i := 0; i < 2 && err == nil; i++ {
+		_, err = f.WriteAt(image, int64(i*len(image)))
+	}
+	if err == nil {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err == nil && newFiles {
+		err = s.fs.SyncDir() // or the rename could reach the disk before their names do
+	}
+	if err == nil {
+		err = s.fs.Rename(draftName, ManifestName)
+	}
+	if err != nil {
+		_ = s.fs.Remove(draftName) // to give its space back
+		return err
+	}
+	if err := s.fs.SyncDir(); err != nil {
+		return fmt.Errorf("%w: %w", ErrUncertain, err)
+	}
+	return nil
+}
+
+// Sweep deletes the segments that the last checkpoint does not need, but keeps
+// damaged ones under another name. Nobody may be reading them.
+func (s *Store) Sweep() error {
+	for _, id := range slices.Sorted(maps.Keys(s.sizes)) {
+		if _, needed := s.needed[id]; needed {
+			continue
+		}
+		var err error
+		if name := segment.FileName(id); s.isDamaged(id) {
+			err = s.fs.Rename(name, DamagedPrefix+name)
+		} else {
+			err = s.fs.Remove(name)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		delete(s.sizes, id)
+	}
+	return nil
+}
+
+// Files returns the names of the segments that the manifest needs.
+func (s *Store) Files() (names []string) {
+	for _, id := range slices.Sorted(maps.Keys(s.needed)) {
+		if s.needed[id] {
+			names = append(names, segment.FileName(id))
+		}
+	}
+	return names
+}
+
+// NoteDamage has what is sound in a file moved out of it by a later
+// checkpoint, and the file set aside. It reports whether that is news.
+func (s *Store) NoteDamage(id uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	known := s.damaged[id]
+	s.damaged[id] = true
+	return !known
+}
+
+func (s *Store) isDamaged(id uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.damaged[id]
+}
+
+// Trim lets go of the buffers.
+func (s *Store) Trim() { s.writer = segment.Writer{} }

@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/warren/warren/internal/catalog"
+	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/queue"
+	"github.com/warren/warren/internal/wire"
+)
+
+// Batch is the publishes and settlements that one read from a client brought.
+// It is built without the engine's lock, and merges neighbours as it goes, so
+// that a stream of like messages is one operation under it.
+type Batch struct {
+	// Arena holds the batch's messages until Reset.
+	Arena message.Arena
+	// NowMillis is the time of the batch, and of its messages.
+	NowMillis int64
+
+	operations []operation
+	queues     []*catalog.Queue // of all the publishes
+	published  int
+}
+
+// operation is a run of publishes, or with no exchange a run of settlements.
+type operation struct {
+	channel *Channel
+	count   int
+
+	exchange  *catalog.Exchange
+	messages  message.Ref
+	from, to  int // in Batch.queues
+	traits    uint16
+	mandatory bool
+
+	tag      uint64 // the first
+	multiple bool
+	outcome  queue.Outcome
+	cause    wire.MethodID
+}
+
+// Empty reports whether there is nothing to submit.
+func (b *Batch) Empty() bool { return len(b.operations) == 0 }
+
+// Reset readies the batch for reuse.
+func (b *Batch) Reset() {
+	b.Arena.Reset()
+	b.operations, b.queues, b.published = emptied(b.operations), emptied(b.queues), 0
+}
+
+func (b *Batch) last(ch *Channel) *operation {
+	if n := len(b.operations); n > 0 && b.operations[n-1].channel == ch {
+		return &b.operations[n-1]
+	}
+	return nil
+}
+
+// Publish adds a message, which must stay alive until the batch is submitted.
+func (b *Batch) Publish(ch *Channel, ref message.Ref, route *catalog.Route, mandatory bool) {
+	m := ref.Message()
+	if len(route.Queues) > 1 {
+		m.Mark(message.Shared)
+	}
+	b.published++
+	if op := b.last(ch); op != nil && op.exchange == route.Exchange && op.traits == m.Traits() && op.mandatory == mandatory &&
+		slices.Equal(b.queues[op.from:op.to], route.Queues) && op.messages.Extend(ref) {
+		op.count++
+		return
+	}
+	from := len(b.queues)
+	b.queues = append(b.queues, route.Queues...)
+	b.operations = append(b.operations, operation{
+		channel: ch, count: 1, exchange: route.Exchange, messages: ref,
+		from: from, to: len(b.queues), traits: m.Traits(), mandatory: mandatory,
+	})
+}
+
+// Settle adds a settlement, as queue.Channel.Settle describes. If its tag is
+// unknown the channel fails, blaming cause.
+func (b *Batch) Settle(ch *Channel, tag uint64, multiple bool, outcome queue.Outcome, cause wire.MethodID) {
+	if op := b.last(ch); op != nil && op.cause == cause && op.outcome == outcome && !op.multiple && !multiple &&
+		tag == op.tag+uint64(op.count) {
+		op.count++
+		return
+	}
+	b.operations = append(b.operations, operation{channel: ch, count: 1, tag: tag, multiple: multiple, outcome: outcome, cause: cause})
+}

@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/warren/warren/internal/checkpoint"
+	"github.com/warren/warren/internal/vfs"
+)
+
+// occasion is why a checkpoint is made.
+type occasion uint8
+
+const (
+	routine  occasion = iota
+	thorough          // the broker is idle or short of disk, so give back all that can be
+	final             // the log is closed
+)
+
+// requestCheckpoint needs the lock.
+func (e *Engine) requestCheckpoint(o occasion) {
+	e.requested = max(e.requested, o)
+	select {
+	case e.checkpointDue <- struct{}{}:
+	default:
+	}
+}
+
+func (e *Engine) checkpointLoop() {
+	for {
+		select {
+		case <-e.checkpointDue:
+		case <-e.stopped:
+			return
+		}
+		e.mu.Lock()
+		o := e.requested
+		e.requested = routine
+		e.mu.Unlock()
+
+		err := e.checkpoint(o)
+		switch {
+		case errors.Is(err, ErrStopped):
+			return
+		case err != nil && (errors.Is(err, checkpoint.ErrUncertain) || !vfs.IsExhausted(err)):
+			e.fail(fmt.Errorf("checkpoint: %w", err))
+			return
+		}
+		if e.setAlarm(checkpointAlarm, err); err != nil {
+			e.dropReserve()
+			e.sleep(retryInterval)
+			e.mu.Lock()
+			e.requestCheckpoint(thorough)
+			e.mu.Unlock()
+		}
+	}
+}
+
+// Checkpoint moves all that is live to segments, and starts the journal afresh.
+func (e *Engine) Checkpoint() error { return e.checkpoint(routine) }
+
+// checkpoint freezes the state under the lock, and writes it while traffic goes on.
+func (e *Engine) checkpoint(o occasion) error {
+	e.storeMu.Lock()
+	defer e.storeMu.Unlock()
+	if o == thorough {
+		if err := e.log.Shrink(); err != nil {
+			return err
+		}
+	}
+	state, index, err := e.freeze(o)
+	if err != nil {
+		return err
+	}
+	compaction, err := e.writeState(state, index, o)
+	e.thaw(state, err == nil, compaction.Again, o)
+	if errors.Is(err, checkpoint.ErrUncertain) {
+		e.fail(err)
+		return err
+	}
+	if err == nil && o != final {
+		err = e.log.Release(state.Mark)
+	}
+	if err == nil && o == thorough {
+		err = e.log.Shrink()
+	}
+	return errors.Join(err, e.sweep())
+}
+
+func (e *Engine) freeze(o occasion) (state *checkpoint.State, index uint64, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.err != nil || e.closed && o != final {
+		return nil, 0, ErrStopped
+	}
+	state = &checkpoint.State{Clean: o == final, LastQueue: e.lastQueue, Topology: e.Catalog.Records()}
+	for _, q := range e.Catalog.Queues() {
+		state.Lanes = q.Snapshot(state.Lanes)
+	}
+	e.noteFreeze()
+	return state, e.appended, nil
+}
+
+func (e *Engine) writeState(state *checkpoint.State, index uint64, o occasion) (c checkpoint.Compaction, err error) {
+	checkpoint.Prune(state)
+	if err := e.store.Spill(state); err != nil {
+		return c, err
+	}
+	if o != final {
+		slack := e.options.Sizes.Slack
+		if o == thorough {
+			slack /= 32
+		}
+		// Compaction can wait for a better day; the rest of the checkpoint may be what frees the space.
+		if c, err = e.store.Compact(state, slack); err != nil {
+			e.logger.Warn("cannot compact segments now", "error", err)
+		}
+		for _, d := range c.Damage {
+			e.reportDamage(d)
+		}
+	}
+	if o == final {
+		state.Mark = e.log.End()
+	} else if err := e.await(index); err != nil {
+		return c, err
+	} else {
+		state.Mark = e.log.Mark(index)
+	}
+	return c, e.store.Commit(state)
+}
+
+// lanesPerTurn keeps a checkpoint of many queues from holding the lock for long.
+const lanesPerTurn = 256
+
+func (e *Engine) thaw(state *checkpoint.State, committed, again bool, o occasion) {
+	e.begin()
+	defer e.end()
+	for i, l := range state.Lanes {
+		if !committed {
+			l.Abort()
+			continue
+		}
+		if l.Commit(); i%lanesPerTurn == lanesPerTurn-1 {
+			e.end()
+			e.begin()
+		}
+	}
+	e.noteThaw(committed, e.store.ManifestBytes)
+	if committed && again {
+		e.requestCheckpoint(o)
+	}
+}
+
+// sweep needs storeMu.
+func (e *Engine) sweep() error {
+	if e.backups > 0 {
+		return nil
+	}
+	// Reads that began before the lanes changed over have ended once this lock is had.
+	e.filesMu.Lock()
+	e.filesMu.Unlock() //nolint:staticcheck,gocritic // it is a barrier
+	return e.store.Sweep()
+}

@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+const (
+	monitorInterval = 100 * time.Millisecond
+	trimTicks       = 10  // between looks for memory that goes unused
+	idleTicks       = 10  // without a turn, until memory is given back
+	asleepTicks     = 300 // and until disk space is, and the monitor sleeps
+	releaseBytes    = 8 << 20
+
+	reserveName = "reserve"
+)
+
+// upkeep is the state of the checkpointer and the monitor.
+type upkeep struct {
+	checkpointDue chan struct{}
+	requested     occasion
+	roused        chan struct{}
+	asleep        bool
+	tidied        baseline // at the last thorough checkpoint
+
+	memoryBytes, diskFreeBytes int64     // the limits in force
+	lastRelease                time.Time // only the monitor uses it
+
+	reserveMu sync.Mutex // guards reserved; never held with another lock
+	reserved  bool
+}
+
+// rouse needs the lock.
+func (u *upkeep) rouse() {
+	if u.asleep {
+		u.asleep = false
+		u.roused <- struct{}{}
+	}
+}
+
+// monitorLoop watches memory and disk while the broker is in use, gives both
+// back when it falls idle, and then does nothing at all until the next turn.
+func (e *Engine) monitorLoop() {
+	var seen uint64
+	for tick, idle := 0, 0; ; tick++ {
+		e.watchDisk(tick%trimTicks == 0)
+		e.watchMemory()
+		if !e.sleep(monitorInterval) {
+			return
+		}
+		e.mu.Lock()
+		if idle++; e.turns != seen {
+			seen, idle = e.turns, 0
+		}
+		alarmed := e.alarmReason() != ""
+		e.mu.Unlock()
+
+		switch {
+		case idle == idleTicks:
+			e.releaseIdleMemory()
+		case idle >= asleepTicks && !alarmed:
+			if !e.doze(seen) {
+				return
+			}
+		case tick%trimTicks == 0 && e.Pool.Trim() >= releaseBytes:
+			e.options.ReleaseMemory()
+		}
+	}
+}
+
+func (e *Engine) releaseIdleMemory() {
+	e.mu.Lock()
+	e.scheduler.DropCache()
+	e.settledMark = e.scheduler.SettledBytes
+	e.reviewPressure()
+	if e.scheduler.ReclaimableBytes-e.last.reclaimableBytes > e.options.Sizes.Slack {
+		e.requestCheckpoint(routine)
+	}
+	e.mu.Unlock()
+	if e.storeMu.TryLock() {
+		e.store.Trim()
+		e.storeMu.Unlock()
+	}
+	e.Pool.Clear()
+	e.options.ReleaseMemory()
+}
+
+// doze gives disk space back, if there is any to give, or else sleeps until
+// the next turn. It reports false if the engine was closed.
+func (e *Engine) doze(seen uint64) bool {
+	e.mu.Lock()
+	worthwhile := e.logBytes-e.tidied.logBytes+e.scheduler.ReclaimableBytes-e.tidied.reclaimableBytes > e.options.Sizes.Slack/32
+	if worthwhile {
+		e.tidied = baseline{e.logBytes, e.scheduler.ReclaimableBytes}
+		e.requestCheckpoint(thorough)
+	}
+	asleep := !worthwhile && e.turns == seen
+	e.asleep = asleep
+	e.mu.Unlock()
+	if !asleep {
+		return true
+	}
+	select {
+	case <-e.roused:
+		return true
+	case <-e.stopped:
+		return false
+	}
+}
+
+// watchDisk keeps room for what is in memory to be written, on top of the
+// operator's limit. While space is short it reclaims all that it can.
+func (e *Engine) watchDisk(reclaim bool) {
+	free, err := e.fs.Free()
+	if err != nil {
+		return // a write that fails still raises its own alarm
+	}
+	e.mu.Lock()
+	limit, used := e.diskFreeBytes+e.scheduler.FreshBytes, e.logBytes > 0
+	_, alarmed := e.alarmed()
+	now := baseline{e.logBytes, e.scheduler.ReclaimableBytes}
+	if (alarmed && reclaim || !alarmed && free < limit) && (now != e.tidied || e.scheduler.FreshBytes > 0) {
+		e.tidied = now
+		e.requestCheckpoint(thorough)
+	}
+	e.mu.Unlock()
+	if free < limit {
+		e.setAlarm(diskAlarm, fmt.Errorf("%s has %d MB free and must keep %d MB; free some space, or lower disk_free_limit", e.fs.Path(""), free>>20, limit>>20))
+		return
+	}
+	e.setAlarm(diskAlarm, nil)
+	if used && !alarmed && free > limit+2*e.options.Sizes.Reserve {
+		e.keepReserve()
+	}
+}
+
+// keepReserve holds back space in a file. If something else fills the disk,
+// deleting the file leaves room to record the settlements that drain it.
+func (e *Engine) keepReserve() {
+	e.reserveMu.Lock()
+	defer e.reserveMu.Unlock()
+	if e.reserved {
+		return
+	}
+	f, err := e.fs.Create(reserveName)
+	if err != nil {
+		return
+	}
+	zeros := make([]byte, min(e.options.Sizes.Reserve, 64<<10))
+	for at := int64(0); at < e.options.Sizes.Reserve && err == nil; at += int64(len(zeros)) {
+		_, err = f.WriteAt(zeros, at)
+	}
+	e.reserved = errors.Join(err, f.Close()) == nil
+}
+
+func (e *Engine) dropReserve() {
+	e.reserveMu.Lock()
+	defer e.reserveMu.Unlock()
+	e.reserved = false
+	_ = e.fs.Remove(reserveName) // there may be none
+}
+
+// watchMemory first gives back all that it can, and only then blocks publishers.
+func (e *Engine) watchMemory() {
+	usage := e.options.MemoryUsage
+	e.mu.Lock()
+	limit, alarmed := e.memoryBytes, e.alarms[memoryAlarm] != nil
+	e.mu.Unlock()
+	if usage == nil || usage() <= limit {
+		e.setAlarm(memoryAlarm, nil)
+		return
+	}
+	if !alarmed || time.Since(e.lastRelease) >= time.Second {
+		e.mu.Lock()
+		if e.scheduler.DropCache(); e.scheduler.FreshBytes > 0 {
+			e.requestCheckpoint(routine)
+		}
+		e.mu.Unlock()
+		e.Pool.Clear()
+		e.options.ReleaseMemory()
+		e.lastRelease = time.Now()
+	}
+	if used := usage(); used > limit {
+		e.setAlarm(memoryAlarm, fmt.Errorf("%d MB of memory are in use and the limit is %d MB; close connections, or raise vm_memory_high_watermark", used>>20, limit>>20))
+	}
+}
+
+// SetMemoryLimit changes Options.MemoryBytes until the broker stops.
+func (e *Engine) SetMemoryLimit(bytes int64) {
+	e.begin()
+	defer e.end()
+	e.memoryBytes = bytes
+}
+
+// SetDiskFreeLimit changes Options.DiskFreeBytes until the broker stops.
+func (e *Engine) SetDiskFreeLimit(bytes int64) {
+	e.begin()
+	defer e.end()
+	e.diskFreeBytes = bytes
+}

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"github.com/warren/warren/internal/catalog"
+	"github.com/warren/warren/internal/record"
+)
+
+// promise is something to do once the log is durable up to an index: confirm
+// publishes on a channel, or release held messages of a queue.
+type promise struct {
+	index uint64 // with 0, it is due when those before it are
+
+	channel  *Channel
+	tag      uint64
+	count    int
+	accepted bool
+
+	queue      *catalog.Queue
+	target     record.Target
+	timeMillis int64
+}
+
+func (e *Engine) hold(q *catalog.Queue, target record.Target) {
+	q.Hold(target)
+	e.promises.Push(promise{index: e.appended + 1, queue: q, target: target, timeMillis: e.scheduler.Now()})
+}
+
+// confirm answers the channel's next publishes: at once if nothing has to be
+// synced for them or for any before them, since a confirm covers a prefix.
+func (e *Engine) confirm(ch *Channel, count int, accepted, stored bool) {
+	if !ch.confirming {
+		return
+	}
+	ch.published += uint64(count)
+	e.totals.Confirmable += uint64(count)
+	p := promise{channel: ch, tag: ch.published, count: count, accepted: accepted}
+	if stored {
+		p.index, e.urgent = e.appended+1, true
+	} else if ch.promised == 0 {
+		e.keep(&p)
+		return
+	}
+	if last := e.promises.Back(); last != nil && last.channel == ch && last.accepted == accepted && p.index <= last.index {
+		last.tag, last.count = p.tag, last.count+count
+		return
+	}
+	ch.promised++
+	e.promises.Push(p)
+}
+
+func (e *Engine) keep(p *promise) {
+	switch {
+	case p.queue != nil:
+		// The wait for the disk must not use up a short time to live.
+		now := e.scheduler.Now()
+		e.scheduler.Begin(p.timeMillis)
+		p.queue.Release(p.target)
+		p.queue.Advance()
+		e.scheduler.Begin(now)
+	case !p.channel.Closed():
+		if p.channel.Confirm(p.tag, p.count, p.accepted); p.accepted {
+			e.totals.Confirmed += uint64(p.count)
+		}
+	}
+}
+
+// observer is the engine as the log sees it.
+type observer struct{ *Engine }
+
+func (e observer) Durable(index uint64) {
+	e.begin()
+	defer e.end()
+	e.durable = index
+	e.noteDurable()
+	for p := e.promises.Front(); p != nil && p.index <= index; p = e.promises.Front() {
+		if p.channel != nil {
+			p.channel.promised--
+		}
+		e.keep(p)
+		e.promises.Pop()
+	}
+	e.synced.Broadcast()
+}
+
+func (e observer) Stalled(cause error) {
+	if cause != nil {
+		e.dropReserve()
+	}
+	e.setAlarm(journalAlarm, cause)
+}
+
+func (e observer) Failed(err error) { e.fail(err) }

@@ -1,0 +1,211 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/warren/warren/internal/catalog"
+	"github.com/warren/warren/internal/queue"
+	"github.com/warren/warren/internal/wire"
+)
+
+// Session is one client's stay in a vhost. Requests go in through its methods,
+// from one goroutine at a time; all that the client is told comes out of
+// Collect, in order, for any goroutine.
+type Session struct {
+	VHost *catalog.VHost
+
+	engine    *Engine
+	id        uint64
+	outbox    *queue.Outbox
+	channels  map[uint16]*Channel
+	owned     map[uint64]*catalog.Queue // its exclusive queues
+	publisher bool                      // it hears of alarms
+	told      string                    // the alarm that it last heard of
+}
+
+// Channel is a sequence of publishes and deliveries within a session.
+type Channel struct {
+	*queue.Channel
+
+	session       *Session
+	transactional bool
+	confirming    bool
+	published     uint64 // since confirms were asked for
+	promised      int    // its entries in Engine.promises
+}
+
+// NewSession starts a session. wake is called as queue.Outbox describes.
+func (e *Engine) NewSession(vhost string, wake func(inline bool)) (*Session, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	v := e.Catalog.VHost(vhost)
+	switch {
+	case e.scheduler.Stopping:
+		return nil, ErrStopped
+	case v == nil:
+		return nil, catalog.NoVHost(vhost)
+	}
+	e.lastOwner++
+	s := &Session{VHost: v, engine: e, id: e.lastOwner, outbox: queue.NewOutbox(&e.scheduler, wake), channels: map[uint16]*Channel{}}
+	e.sessions[s.id] = s
+	return s, nil
+}
+
+// ID returns the number that the session's exclusive queues have as their owner.
+func (s *Session) ID() uint64 { return s.id }
+
+// Collect returns the events that wait, or nil. The caller must release them.
+func (s *Session) Collect() *queue.Events {
+	e := s.engine
+	defer abortOnPanic()
+	e.mu.Lock()
+	events, more := s.outbox.Collect()
+	if more {
+		e.scheduler.Begin(nowMillis())
+		e.finishLocked()
+	}
+	e.unlock(false)
+	return events
+}
+
+// Post adds bytes to the events, as queue.Posted. Bytes for a channel are
+// dropped if that has failed.
+func (s *Session) Post(ch *Channel, bytes []byte) {
+	e := s.engine
+	e.mu.Lock()
+	if ch == nil || ch.Failure() == nil {
+		s.outbox.Post(bytes)
+	}
+	e.unlock(true)
+}
+
+// Clogged is queue.Outbox.Clogged.
+func (s *Session) Clogged() bool { return s.outbox.Clogged() }
+
+// Close closes the channels and deletes the exclusive queues. Events that
+// wait can still be collected, and Post still works.
+func (s *Session) Close() {
+	e := s.engine
+	e.begin()
+	defer e.end()
+	delete(e.sessions, s.id)
+	for _, number := range slices.Sorted(maps.Keys(s.channels)) {
+		s.channels[number].Close()
+	}
+	clear(s.channels)
+	for _, q := range s.owned {
+		if !q.Deleted() && !e.scheduler.Stopping {
+			e.deleteQueue(q)
+		}
+	}
+}
+
+// OpenChannel opens a channel under a number that is not in use.
+func (s *Session) OpenChannel(number uint16) *Channel {
+	ch := &Channel{Channel: queue.NewChannel(s.outbox, number), session: s}
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	s.channels[number] = ch
+	return ch
+}
+
+// CloseChannel cancels a channel's consumers and requeues what they hold.
+func (s *Session) CloseChannel(ch *Channel) {
+	s.engine.begin()
+	defer s.engine.end()
+	ch.Close()
+	delete(s.channels, ch.Number)
+}
+
+// Do runs a change to an open channel, such as one of the methods of
+// queue.Channel, as a turn. For a closed one it does nothing.
+func (s *Session) Do(ch *Channel, change func(*queue.Channel)) {
+	s.engine.begin()
+	defer s.engine.end()
+	if !ch.Closed() {
+		change(ch.Channel)
+	}
+}
+
+// SelectConfirms has the channel's publishes confirmed from now on.
+func (s *Session) SelectConfirms(ch *Channel) error {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	if ch.transactional {
+		return wire.Errorf(wire.PreconditionFailed, "cannot switch from tx to confirm mode")
+	}
+	ch.confirming = true
+	return nil
+}
+
+// SelectTransactions makes the channel's settlements wait for Commit.
+func (s *Session) SelectTransactions(ch *Channel) error {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	if ch.confirming {
+		return wire.Errorf(wire.PreconditionFailed, "cannot switch from confirm to tx mode")
+	}
+	ch.transactional = true
+	return nil
+}
+
+// Subscribe starts a consumer. A channel may have at most limit, unless that is 0.
+func (s *Session) Subscribe(ch *Channel, name string, subscription queue.Subscription, limit int) error {
+	s.engine.begin()
+	defer s.engine.end()
+	q, err := s.findQueue(name)
+	switch {
+	case err != nil || ch.Closed():
+		return err
+	case limit > 0 && ch.Consumers() >= limit:
+		return wire.Errorf(wire.NotAllowed, "reached maximum (%d) of consumers per channel", limit)
+	}
+	return q.Subscribe(ch.Channel, subscription)
+}
+
+// Revoke ends the session's subscriptions to the queues that check refuses.
+// Unlike the other requests, any goroutine may make it.
+func (s *Session) Revoke(check func(queue string) error) {
+	s.engine.begin()
+	defer s.engine.end()
+	for _, ch := range s.channels {
+		for _, c := range ch.Subscriptions() {
+			if err := check(c.Queue.Name); err != nil && !c.Queue.Hidden {
+				ch.Revoke(c, err)
+			}
+		}
+	}
+}
+
+// Get delivers a queue's next message as a queue.GetOk event, and reports whether there was one.
+func (s *Session) Get(ch *Channel, name string, noAck bool) (bool, error) {
+	e := s.engine
+	e.begin()
+	defer e.end()
+	for {
+		q, err := s.findQueue(name)
+		if err != nil || ch.Closed() {
+			return false, err
+		}
+		if result := q.Get(ch.Channel, noAck); result != queue.Pending {
+			return result == queue.Got, nil
+		}
+		e.finishLocked()
+		turns := e.turns
+		e.unlock(false)
+		e.mu.Lock()
+		for e.turns == turns && !e.scheduler.Stopping {
+			e.progressed.Wait()
+		}
+		e.scheduler.Begin(nowMillis())
+	}
+}
+
+// Flush returns when all that the session has done so far is durable, and its confirms are among its events.
+func (s *Session) Flush() error {
+	s.engine.mu.Lock()
+	index := s.engine.appended
+	s.engine.mu.Unlock()
+	return s.engine.await(index)
+}

@@ -1,0 +1,104 @@
+package journal
+
+import "encoding/binary"
+
+// Owner keeps attached bytes alive. The journal calls Release once it has
+// copied them.
+type Owner interface{ Release() }
+
+// Entry is the unit of the log: after a crash it is there whole or not at all.
+// It is Data with the attachments spliced in, so that message bodies need not
+// be copied while the caller holds its lock.
+type Entry struct {
+	Data []byte
+
+	attachments   []attachment
+	attachedBytes int
+}
+
+type attachment struct {
+	at    int // in Data
+	bytes []byte
+	owner Owner
+}
+
+// Attach adds bytes after what Data holds now. They must not change until
+// the owner is released.
+func (e *Entry) Attach(bytes []byte, owner Owner) {
+	e.attachments = append(e.attachments, attachment{len(e.Data), bytes, owner})
+	e.attachedBytes += len(bytes)
+}
+
+// Size returns the length of the entry.
+func (e *Entry) Size() int { return len(e.Data) + e.attachedBytes }
+
+// moveTo appends e, behind its length, to a series of entries, and empties it.
+func (e *Entry) moveTo(series *Entry) {
+	series.Data = binary.LittleEndian.AppendUint32(series.Data, uint32(e.Size()))
+	for _, a := range e.attachments {
+		a.at += len(series.Data)
+		series.attachments = append(series.attachments, a)
+	}
+	series.Data = append(series.Data, e.Data...)
+	series.attachedBytes += e.attachedBytes
+	e.reset()
+}
+
+// maxKeptBytes is the largest buffer that an entry keeps for its next use.
+const maxKeptBytes = 2 << 20
+
+func (e *Entry) reset() {
+	if cap(e.Data) > maxKeptBytes {
+		e.Data, e.attachments = nil, nil
+	}
+	clear(e.attachments)
+	e.Data, e.attachments, e.attachedBytes = e.Data[:0], e.attachments[:0], 0
+}
+
+// Discard releases the attachments and empties the entry.
+func (e *Entry) Discard() {
+	for _, a := range e.attachments {
+		a.owner.Release()
+	}
+	e.reset()
+}
+
+// cursor reads a series of entries as one stream of bytes.
+type cursor struct {
+	series   *Entry
+	at       int    // in Data
+	next     int    // the next attachment
+	attached []byte // what is left of the current one
+}
+
+func (c *cursor) done() bool { return c.at == len(c.series.Data) }
+
+// entrySize returns the size, with its prefix, of the entry that starts here.
+func (c *cursor) entrySize() int {
+	return entryPrefix + int(binary.LittleEndian.Uint32(c.series.Data[c.at:]))
+}
+
+// appendTo appends the next n bytes to dst.
+func (c *cursor) appendTo(dst []byte, n int) []byte {
+	for n > 0 {
+		end := len(c.series.Data)
+		if c.next < len(c.series.attachments) {
+			end = c.series.attachments[c.next].at
+		}
+		var piece []byte
+		switch {
+		case len(c.attached) > 0:
+			piece = c.attached[:min(n, len(c.attached))]
+			c.attached = c.attached[len(piece):]
+		case c.at == end:
+			c.attached = c.series.attachments[c.next].bytes
+			c.next++
+		default:
+			piece = c.series.Data[c.at:min(c.at+n, end)]
+			c.at += len(piece)
+		}
+		dst = append(dst, piece...)
+		n -= len(piece)
+	}
+	return dst
+}

@@ -1,0 +1,121 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/record"
+)
+
+// DeadLetter is a message on its way to its queue's dead-letter exchange. The
+// engine must call one of its methods in the same turn, so that the publish
+// and the removal are one entry of the log. Message is valid until then.
+type DeadLetter struct {
+	Queue   *Queue
+	Message message.Ref
+	Reason  record.Reason
+
+	lane *lane
+	item item
+	from record.State
+}
+
+// Remove takes the message off its queue.
+func (d DeadLetter) Remove() { d.lane.forget(d.item, d.from) }
+
+// Park keeps the message on its queue, out of the consumers' way.
+func (d DeadLetter) Park(why string) { d.lane.park(d.item, d.from, d.Reason, why) }
+
+func (l *lane) park(it item, from record.State, reason record.Reason, why string) {
+	if l.groupOf(record.Parked(reason)).Len() == 0 {
+		l.queue.notice("parking messages that died (%v), because %s; they stay stored until the queue is purged or deleted", reason, why)
+	}
+	l.setAside(it, from, record.Parked(reason))
+}
+
+// afford takes the cost of one drop from the turn's budget, or has the queue go on later.
+func (q *Queue) afford() bool {
+	s, cost := q.scheduler, 1
+	if q.options.DeadLetters {
+		cost = deadLetterCost
+	}
+	switch {
+	case s.Congested && q.options.DeadLetters:
+		s.wakeBy(&q.timer, s.now+congestedRetryMillis)
+	case s.budget < cost:
+		s.wakeBy(&q.timer, s.now)
+	default:
+		s.budget -= cost
+		return true
+	}
+	return false
+}
+
+// dropReady removes a ready message that is in memory, if the turn can afford it.
+func (l *lane) dropReady(position uint64, ref message.Ref, reason record.Reason) bool {
+	q := l.queue
+	if !q.afford() {
+		return false
+	}
+	it := l.item(position, ref.Message())
+	l.ready.remove(it)
+	if q.options.DeadLetters {
+		l.sendOff(it, ref, record.Active, reason)
+	} else {
+		l.dispose(it, record.Active, reason)
+	}
+	return true
+}
+
+// kill removes a delivered message, whose body may be on disk.
+func (l *lane) kill(it item, reason record.Reason) {
+	q := l.queue
+	if !q.options.DeadLetters {
+		l.dispose(it, record.Active, reason)
+		return
+	}
+	othersWait := slices.ContainsFunc(l.aside, func(a *asideGroup) bool { return a.state.IsLeaving() && a.Len() > 0 })
+	if ref := l.window.get(it.position); ref.Chunk != nil && !othersWait && q.afford() {
+		l.sendOff(it, ref, record.Active, reason)
+		return
+	}
+	l.setAside(it, record.Active, record.Leaving(reason))
+	q.activate()
+}
+
+// dispose deals with a dead message where there is no dead-letter exchange.
+func (l *lane) dispose(it item, from record.State, reason record.Reason) {
+	if reason == record.DeliveryLimit {
+		l.park(it, from, reason, "the queue has no dead-letter exchange")
+		return
+	}
+	l.queue.Counters.Dropped[reason]++
+	l.forget(it, from)
+}
+
+func (l *lane) sendOff(it item, ref message.Ref, from record.State, reason record.Reason) {
+	s := l.queue.scheduler
+	s.DeadLetters = append(s.DeadLetters, DeadLetter{l.queue, ref, reason, l, it, from})
+}
+
+// sendOffLeaving dead-letters the messages that waited for their bodies or their turn.
+func (q *Queue) sendOffLeaving() {
+	for _, l := range q.lanes {
+		for _, a := range l.aside {
+			for a.state.IsLeaving() && a.Len() > 0 {
+				position := a.Min()
+				ref := l.fetch(position)
+				if ref.Chunk == nil || !q.afford() {
+					return
+				}
+				it := l.item(position, ref.Message())
+				a.remove(it)
+				if q.options.DeadLetters {
+					l.sendOff(it, ref, a.state, a.state.Reason())
+				} else { // a policy has taken the exchange away since
+					l.dispose(it, a.state, a.state.Reason())
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package queue
+
+import (
+	"cmp"
+	"slices"
+)
+
+// delivery is a message that awaits its acknowledgement: a position, not a body.
+type delivery struct {
+	tag uint64
+	item
+	consumer   *Consumer // nil once struck from the ledger
+	lane       *lane     // nil once the message has been settled or taken back
+	timeMillis int64
+	deferred   bool
+}
+
+// ledger is a channel's deliveries in the order of their tags. Settling leaves
+// a gap, and gaps are closed when they outnumber the rest, so acknowledgements
+// in any order take constant time on average and no more memory than they must.
+type ledger struct {
+	entries []delivery
+	head    int // the entries before it are gaps
+	open    int
+}
+
+const (
+	minLedgerGaps    = 256
+	maxIdleLedgerCap = 16 << 10
+)
+
+func (l *ledger) add(d delivery) {
+	l.entries = append(l.entries, d)
+	l.open++
+}
+
+// find returns the index of the delivery with a tag, or -1.
+func (l *ledger) find(tag uint64) int {
+	rest := l.entries[l.head:]
+	if len(rest) == 0 {
+		return -1
+	}
+	// Tags mostly have no gaps between them, which makes this guess right.
+	at := int(min(tag-rest[0].tag, uint64(len(rest)-1)))
+	if rest[at].tag != tag {
+		var found bool
+		at, found = slices.BinarySearchFunc(rest[:at], tag, func(d delivery, tag uint64) int { return cmp.Compare(d.tag, tag) })
+		if !found {
+			return -1
+		}
+	}
+	if rest[at].consumer == nil {
+		return -1
+	}
+	return l.head + at
+}
+
+func (l *ledger) strike(d *delivery) {
+	d.consumer = nil
+	l.open--
+}
+
+// tidy invalidates indexes.
+func (l *ledger) tidy() {
+	for l.head < len(l.entries) && l.entries[l.head].consumer == nil {
+		l.head++
+	}
+	if gaps := len(l.entries) - l.open; l.open > 0 && gaps < max(l.open, minLedgerGaps) {
+		return
+	}
+	kept := l.entries[:0]
+	if cap(kept) > max(4*l.open, maxIdleLedgerCap) {
+		kept = nil
+	}
+	for _, d := range l.entries[l.head:] {
+		if d.consumer != nil {
+			kept = append(kept, d)
+		}
+	}
+	l.entries, l.head = kept, 0
+}

@@ -1,0 +1,260 @@
+// Package queue holds the rules of a queue: order, dispatch, settlement, limits
+// and expiry. It does no I/O, reads no clock and takes no lock; the engine's
+// lock guards all of it. What needs more (a record, a read, a route for a dead
+// letter) is left in the Scheduler for the engine.
+//
+// A message is live from its publish until it is gone. A live message is
+// ready, unacknowledged, or set aside (parked, or leaving as a dead letter).
+// Whether its bytes are in memory never changes what happens to it, only when.
+package queue
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/record"
+)
+
+// Queue is one queue. Its definition never changes, and needs no lock.
+type Queue struct {
+	*record.Queue
+	Counters Counters
+
+	scheduler *Scheduler
+	options   Options
+	stored    bool // it survives a restart
+	quorum    bool // it keeps transient messages too
+
+	lanes     []*lane // by falling priority
+	streak    int     // deliveries in a row from a quorum queue's high lane
+	consumers consumers
+	lastUsed  int64
+	timer     timer
+
+	active  bool // it is in the scheduler's list
+	loading bool // a Load is out
+	deleted bool
+}
+
+// Counters count what has happened to a queue since the broker started.
+type Counters struct {
+	Published, Refused uint64
+	// Delivered is indexed by whether it was a basic.get, then by whether it needed no ack.
+	Delivered             [2][2]uint64
+	Redelivered, Acked    uint64
+	DeadLettered, Dropped [record.Reasons]uint64
+}
+
+// Add adds other's counts.
+func (c *Counters) Add(other *Counters) {
+	c.Published += other.Published
+	c.Refused += other.Refused
+	c.Redelivered += other.Redelivered
+	c.Acked += other.Acked
+	for i := range 4 {
+		c.Delivered[i/2][i%2] += other.Delivered[i/2][i%2]
+	}
+	for reason := range record.Reasons {
+		c.DeadLettered[reason] += other.DeadLettered[reason]
+		c.Dropped[reason] += other.Dropped[reason]
+	}
+}
+
+// Died counts a message that died for a reason: as dead-lettered, or, if a
+// loss is given, as dropped for that.
+func (c *Counters) Died(reason, loss record.Reason) {
+	if loss == 0 {
+		c.DeadLettered[reason]++
+	} else {
+		c.Dropped[loss]++
+	}
+}
+
+// New returns an empty queue.
+func New(s *Scheduler, definition *record.Queue, options Options) *Queue {
+	q := &Queue{
+		Queue: definition, scheduler: s, lastUsed: s.now,
+		stored: definition.Stored(), quorum: definition.Type == Quorum,
+	}
+	q.timer = timer{owner: q, due: Never}
+	q.Configure(options)
+	return q
+}
+
+// String names the queue the way error texts do.
+func (q *Queue) String() string { return Describe(q.VHost, q.Name) }
+
+// Describe names a queue the way error texts do.
+func Describe(vhost, name string) string { return fmt.Sprintf("queue '%s' in vhost '%s'", name, vhost) }
+
+// Options returns the options in force. Do not change them.
+func (q *Queue) Options() *Options { return &q.options }
+
+// Configure changes the options. They apply to the messages already there.
+func (q *Queue) Configure(options Options) {
+	q.options = options
+	for _, l := range q.lanes {
+		l.head = headExpiry{}
+	}
+	q.activate()
+}
+
+// Deleted reports whether Delete was called.
+func (q *Queue) Deleted() bool { return q.deleted }
+
+// Keeps reports whether a message in this queue survives a restart.
+func (q *Queue) Keeps(m message.Message) bool {
+	return q.stored && (q.quorum || m.Is(message.Persistent))
+}
+
+func (q *Queue) activate() {
+	if !q.active {
+		q.active = true
+		q.scheduler.active.Push(q)
+	}
+}
+
+func (q *Queue) wake() { q.activate() }
+
+// Touch notes that a client has used the queue, which puts off its expiry.
+func (q *Queue) Touch() { q.lastUsed = q.scheduler.now }
+
+// laneAt returns the lane of a priority, which it creates on first use.
+func (q *Queue) laneAt(priority uint8) *lane {
+	at := 0
+	for ; at < len(q.lanes) && q.lanes[at].priority >= priority; at++ {
+		if q.lanes[at].priority == priority {
+			return q.lanes[at]
+		}
+	}
+	q.lanes = slices.Insert(q.lanes, at, &lane{queue: q, priority: priority, window: window{free: &q.scheduler.pages}})
+	return q.lanes[at]
+}
+
+// quorumHighPriority is where the higher of a quorum queue's two levels begins.
+const quorumHighPriority = 5
+
+func (q *Queue) twoLevels() bool { return q.quorum && q.options.MaxPriority == 0 }
+
+func (q *Queue) laneFor(m message.Message) *lane {
+	if q.twoLevels() && m.Priority() >= quorumHighPriority {
+		return q.laneAt(quorumHighPriority)
+	}
+	return q.laneAt(min(m.Priority(), q.options.MaxPriority))
+}
+
+// Push appends messages that lie back to back and agree in their traits.
+// It returns where the first went. The queue retains their chunk.
+func (q *Queue) Push(messages message.Ref) record.Target {
+	l := q.laneFor(messages.Message())
+	first := l.next
+	l.push(messages, q.Keeps(messages.Message()))
+	q.Counters.Published += l.next - first
+	q.activate()
+	return record.Target{LaneID: l.id(), Position: first}
+}
+
+// Hold keeps the messages from t on from consumers until a matching Release.
+func (q *Queue) Hold(t record.Target) { q.laneAt(t.Priority).holds.Push(t.Position) }
+
+// Release ends the oldest Hold of t's lane.
+func (q *Queue) Release(t record.Target) {
+	if q.deleted {
+		return
+	}
+	q.laneAt(t.Priority).holds.Pop()
+	q.activate()
+}
+
+// Depth is a number of messages and the size of their bodies.
+type Depth struct {
+	Messages int
+	Bytes    int64
+}
+
+func (d *Depth) add(g *group) {
+	d.Messages += g.Len()
+	d.Bytes += g.bytes
+}
+
+// Ready returns what waits for a consumer.
+func (q *Queue) Ready() (d Depth) {
+	for _, l := range q.lanes {
+		d.add(&l.ready)
+	}
+	return d
+}
+
+// Parked returns what died with nowhere to go.
+func (q *Queue) Parked() (d Depth) {
+	for _, l := range q.lanes {
+		for _, a := range l.aside {
+			if !a.state.IsLeaving() {
+				d.add(&a.group)
+			}
+		}
+	}
+	return d
+}
+
+// Unacknowledged returns what consumers hold.
+func (q *Queue) Unacknowledged() Depth {
+	var live, others Depth
+	for _, l := range q.lanes {
+		live.add(&l.live)
+		others.add(&l.ready)
+		for _, a := range l.aside {
+			others.add(&a.group)
+		}
+	}
+	return Depth{live.Messages - others.Messages, live.Bytes - others.Bytes}
+}
+
+// Purge removes the ready and the parked messages, and returns how many were ready.
+func (q *Queue) Purge() int {
+	ready := q.Ready().Messages
+	for _, l := range q.lanes {
+		l.discard(&l.ready, record.Active)
+		for _, a := range l.aside {
+			if !a.state.IsLeaving() {
+				l.discard(&a.group, a.state)
+			}
+		}
+	}
+	return ready
+}
+
+// Delete cancels the consumers and lets go of every message. Deliveries that
+// are still unacknowledged can be settled, to no effect.
+func (q *Queue) Delete() {
+	q.deleted = true
+	for q.consumers.all.Len() > 0 {
+		q.consumers.first().cancel(true)
+	}
+	for _, l := range q.lanes {
+		l.evict(0, l.next, nil)
+		for _, run := range l.runs {
+			q.scheduler.ReclaimableBytes += int64(run.Bytes)
+		}
+	}
+	q.lanes = nil
+	q.scheduler.stop(&q.timer)
+}
+
+// Advance does what the queue's state calls for: it delivers, expires and
+// trims, as far as the messages concerned are in memory, and asks for the rest.
+func (q *Queue) Advance() {
+	if q.deleted || q.scheduler.Stopping {
+		return
+	}
+	q.sendOffLeaving()
+	q.dispatch()
+	q.expireHeads()
+	q.trim()
+	q.watchDisuse()
+}
+
+func (q *Queue) notice(format string, args ...any) {
+	q.scheduler.Notices = append(q.scheduler.Notices, Notice{q, fmt.Sprintf(format, args...)})
+}

@@ -1,0 +1,175 @@
+package queue
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/positions"
+)
+
+const (
+	pageSlots = 64
+	slotBytes = 18 // a slot with its share of the page
+)
+
+// window maps positions to the messages that are in memory. It is sparse: one
+// old message keeps one page, however many have passed since.
+type window struct {
+	pages  map[uint64]*page
+	recent [4]*page   // by page number, which spares most lookups in the map
+	free   *sync.Pool // of empty pages
+}
+
+type page struct {
+	number uint64
+	used   int
+	slots  [pageSlots]message.Ref
+}
+
+func (w *window) page(number uint64) *page {
+	if p := w.recent[number%4]; p != nil && p.number == number {
+		return p
+	}
+	return w.lookUp(number)
+}
+
+func (w *window) lookUp(number uint64) *page {
+	p := w.pages[number]
+	if p != nil {
+		w.recent[number%4] = p
+	}
+	return p
+}
+
+// get returns the zero Ref for a message that is not in memory.
+func (w *window) get(position uint64) message.Ref {
+	if p := w.page(position / pageSlots); p != nil {
+		return p.slots[position%pageSlots]
+	}
+	return message.Ref{}
+}
+
+// put fills an empty slot.
+func (w *window) put(position uint64, ref message.Ref) {
+	p := w.page(position / pageSlots)
+	if p == nil {
+		p = w.addPage(position / pageSlots)
+	}
+	p.slots[position%pageSlots] = ref
+	p.used++
+}
+
+// take empties a slot and returns what it held.
+func (w *window) take(position uint64) message.Ref {
+	p := w.page(position / pageSlots)
+	if p == nil {
+		return message.Ref{}
+	}
+	ref := p.slots[position%pageSlots]
+	if ref.Chunk != nil {
+		p.slots[position%pageSlots] = message.Ref{}
+		if p.used--; p.used == 0 {
+			w.removePage(p)
+		}
+	}
+	return ref
+}
+
+func (w *window) addPage(number uint64) *page {
+	if w.pages == nil {
+		w.pages = map[uint64]*page{}
+	}
+	p, _ := w.free.Get().(*page)
+	if p == nil {
+		p = new(page)
+	}
+	p.number = number
+	w.pages[number], w.recent[number%4] = p, p
+	return p
+}
+
+func (w *window) removePage(p *page) {
+	delete(w.pages, p.number)
+	if w.recent[p.number%4] == p {
+		w.recent[p.number%4] = nil
+	}
+	w.free.Put(p)
+}
+
+// within yields, in order, the filled slots in [first, end). The loop may
+// take them, but not put any.
+func (w *window) within(first, end uint64) iter.Seq2[uint64, message.Ref] {
+	return func(yield func(uint64, message.Ref) bool) {
+		if first >= end {
+			return
+		}
+		visit := func(number uint64) bool {
+			p := w.pages[number]
+			if p == nil {
+				return true
+			}
+			for at := max(first, number*pageSlots); at < min(end, (number+1)*pageSlots); at++ {
+				if ref := p.slots[at%pageSlots]; ref.Chunk != nil && !yield(at, ref) {
+					return false
+				}
+			}
+			return true
+		}
+		low, high := first/pageSlots, (end-1)/pageSlots
+		if high-low <= 4*uint64(len(w.pages)) {
+			for number := low; number <= high && visit(number); number++ {
+			}
+			return
+		}
+		for _, number := range slices.Sorted(maps.Keys(w.pages)) {
+			if !visit(number) {
+				return
+			}
+		}
+	}
+}
+
+// evict drops from memory the messages in [first, end), or only those of them in a set.
+func (l *lane) evict(first, end uint64, only *positions.Set) {
+	for position := range l.window.within(first, end) {
+		if only == nil || only.Contains(position) {
+			l.queue.scheduler.letGo(l.window.take(position).Chunk)
+		}
+	}
+}
+
+// hold accounts for new slots that point into c.
+func (s *Scheduler) hold(c *message.Chunk, slots int) {
+	if slots == 0 {
+		return
+	}
+	bytes := slots * slotBytes
+	if c.Slots == 0 {
+		c.Retain()
+		bytes += len(c.Bytes)
+	}
+	c.Slots += int32(slots)
+	if !c.Cached {
+		s.FreshBytes += int64(bytes)
+	}
+}
+
+// letGo accounts for one slot that no longer points into c.
+func (s *Scheduler) letGo(c *message.Chunk) {
+	if !c.Cached {
+		s.FreshBytes -= slotBytes
+	}
+	if c.Slots--; c.Slots == 0 {
+		s.release(c)
+	}
+}
+
+func (s *Scheduler) release(c *message.Chunk) {
+	if !c.Cached {
+		s.FreshBytes -= int64(len(c.Bytes))
+	}
+	c.Release()
+}

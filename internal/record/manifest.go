@@ -1,0 +1,70 @@
+package record
+
+import (
+	"github.com/warren/warren/internal/journal"
+	"github.com/warren/warren/internal/positions"
+	"github.com/warren/warren/internal/segment"
+)
+
+// Checkpoint opens a manifest.
+type Checkpoint struct {
+	Salt        uint64       // of the journal
+	Mark        journal.Mark // the manifest holds the state at this place
+	Clean       bool         // the broker stopped here
+	LastQueue   uint64
+	LastSegment uint64
+}
+
+func (*Checkpoint) kind() kind { return kindCheckpoint }
+func (r *Checkpoint) fields(c *codec) {
+	number(c, &r.Salt)
+	number(c, &r.Mark.Index)
+	number(c, &r.Mark.Generation)
+	c.flag(&r.Clean)
+	number(c, &r.LastQueue)
+	number(c, &r.LastSegment)
+}
+
+// Segment lists a file that the manifest's runs refer to.
+type Segment struct {
+	ID   uint64
+	Size int64
+}
+
+func (*Segment) kind() kind { return kindSegment }
+func (r *Segment) fields(c *codec) {
+	number(c, &r.ID)
+	number(c, &r.Size)
+}
+
+// Lane restores a lane with all its messages active. Move and Returns records follow it.
+type Lane struct {
+	LaneID
+	Next      uint64 // the position of the next message
+	Delivered uint64 // messages below it may have been delivered
+	MayExpire bool   // some message has a time to live of its own
+	Live      positions.Set
+	BodyBytes int64
+	Runs      []segment.Run
+}
+
+func (*Lane) kind() kind { return kindLane }
+func (r *Lane) fields(c *codec) {
+	c.lane(&r.LaneID)
+	c.position(&r.Next)
+	c.position(&r.Delivered)
+	c.flag(&r.MayExpire)
+	c.set(&r.Live)
+	number(c, &r.BodyBytes)
+	list(c, &r.Runs, func(c *codec, run *segment.Run) {
+		number(c, &run.File)
+		c.position(&run.IndexOffset)
+		number(c, &run.IndexBytes)
+		number(c, &run.IndexSum)
+		c.position(&run.First)
+		c.position(&run.End)
+		number(c, &run.Count)
+		number(c, &run.Bytes)
+		number(c, &run.BodyBytes)
+	})
+}

@@ -1,0 +1,62 @@
+// Package record is the vocabulary of the log and the manifest. A record
+// states an outcome, never a request: applying it consults no clock, policy or
+// binding. Each is a kind byte and then its fields.
+//
+// The layouts are a released format. Add kinds; change none.
+package record
+
+// Record is one change of state.
+type Record interface {
+	kind() kind
+	fields(*codec)
+}
+
+type kind uint8
+
+const (
+	kindSetting kind = iota + 1
+	kindExchange
+	kindDeleteExchange
+	kindQueue
+	kindDeleteQueue
+	kindBinding
+	kindUnbind
+	kindPublish
+	kindMove
+	kindReturns
+	kindCheckpoint
+	kindSegment
+	kindLane
+)
+
+func (k kind) new() Record {
+	switch k {
+	case kindSetting:
+		return &Setting{}
+	case kindExchange:
+		return &Exchange{Durable: true}
+	case kindDeleteExchange:
+		return &DeleteExchange{}
+	case kindQueue:
+		return &Queue{Durable: true}
+	case kindDeleteQueue:
+		return &DeleteQueue{}
+	case kindBinding:
+		return &Binding{}
+	case kindUnbind:
+		return &Unbind{}
+	case kindPublish:
+		return &Publish{}
+	case kindMove:
+		return &Move{}
+	case kindReturns:
+		return &Returns{}
+	case kindCheckpoint:
+		return &Checkpoint{}
+	case kindSegment:
+		return &Segment{}
+	case kindLane:
+		return &Lane{}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package record
+
+import "github.com/warren/warren/internal/wire"
+
+// Setting stores or removes one of the operator's documents: a vhost, a user,
+// a permission and so on. They are few and change rarely, so they are JSON,
+// which can gain a field without a new format.
+type Setting struct {
+	SettingKey
+	Document string // empty to remove it
+}
+
+// SettingKey names a document. Each kind uses the parts that it needs.
+type SettingKey struct{ Kind, VHost, User, Name string }
+
+func (*Setting) kind() kind { return kindSetting }
+func (r *Setting) fields(c *codec) {
+	c.text(&r.Kind)
+	c.text(&r.VHost)
+	c.text(&r.User)
+	c.text(&r.Name)
+	c.text(&r.Document)
+}
+
+// Exchange declares an exchange.
+type Exchange struct {
+	VHost, Name, Type    string
+	AutoDelete, Internal bool
+	Arguments            wire.Table
+	Durable              bool // not encoded: only durable ones are stored
+}
+
+func (*Exchange) kind() kind { return kindExchange }
+func (r *Exchange) fields(c *codec) {
+	c.text(&r.VHost)
+	c.text(&r.Name)
+	c.text(&r.Type)
+	c.flag(&r.AutoDelete)
+	c.flag(&r.Internal)
+	c.table(&r.Arguments)
+}
+
+// DeleteExchange deletes an exchange and the bindings from and to it.
+type DeleteExchange struct{ VHost, Name string }
+
+func (*DeleteExchange) kind() kind { return kindDeleteExchange }
+func (r *DeleteExchange) fields(c *codec) {
+	c.text(&r.VHost)
+	c.text(&r.Name)
+}
+
+// Queue declares a queue.
+type Queue struct {
+	ID                uint64 // never reused
+	VHost, Name, Type string
+	AutoDelete        bool
+	Arguments         wire.Table
+	// Not encoded: only durable queues without an owner are stored.
+	Durable bool
+	Owner   uint64 // the session that an exclusive queue belongs to, or 0
+	Hidden  bool   // the broker made it for a purpose of its own
+}
+
+// Stored reports whether the queue survives a restart.
+func (r *Queue) Stored() bool { return r.Durable && r.Owner == 0 }
+
+func (*Queue) kind() kind { return kindQueue }
+func (r *Queue) fields(c *codec) {
+	number(c, &r.ID)
+	c.text(&r.VHost)
+	c.text(&r.Name)
+	c.text(&r.Type)
+	c.flag(&r.AutoDelete)
+	c.table(&r.Arguments)
+}
+
+// DeleteQueue deletes a queue with its messages and bindings.
+type DeleteQueue struct{ ID uint64 }
+
+func (*DeleteQueue) kind() kind        { return kindDeleteQueue }
+func (r *DeleteQueue) fields(c *codec) { number(c, &r.ID) }
+
+// Binding binds a queue or an exchange to an exchange.
+type Binding struct {
+	VHost, Source, Destination string
+	ToExchange                 bool
+	Key                        string
+	Arguments                  wire.Table
+}
+
+func (*Binding) kind() kind { return kindBinding }
+func (r *Binding) fields(c *codec) {
+	c.text(&r.VHost)
+	c.text(&r.Source)
+	c.text(&r.Destination)
+	c.flag(&r.ToExchange)
+	c.text(&r.Key)
+	c.table(&r.Arguments)
+}
+
+// Unbind removes a binding.
+type Unbind struct{ Binding }
+
+func (*Unbind) kind() kind { return kindUnbind }
