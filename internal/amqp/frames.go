@@ -14,7 +14,6 @@ type channel struct {
 	*broker.Channel
 	number uint16
 
-	prefetch  int    // for consumers started from now on
 	lastQueue string // what an empty queue name stands for
 
 	// A publish whose content has not all come yet.

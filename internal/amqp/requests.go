@@ -148,20 +148,16 @@ func (ch *channel) queueBinding(exchange, given, key string, arguments wire.Tabl
 }
 
 func (ch *channel) qos(m *wire.BasicQos) error {
-	switch {
-	case m.PrefetchSize != 0:
+	if m.PrefetchSize != 0 {
 		return wire.Errorf(wire.NotImplemented, "prefetch_size!=0 (%d)", m.PrefetchSize)
-	case m.Global:
-		ch.SetPrefetch(int(m.PrefetchCount))
-	default:
-		ch.prefetch = int(m.PrefetchCount)
 	}
+	ch.SetPrefetch(int(m.PrefetchCount), m.Global)
 	return nil
 }
 
 func (c *connection) consume(ch *channel, m *wire.BasicConsume) error {
 	s := queue.Subscription{
-		Tag: m.ConsumerTag, NoAck: m.NoAck, Exclusive: m.Exclusive, Prefetch: ch.prefetch,
+		Tag: m.ConsumerTag, NoAck: m.NoAck, Exclusive: m.Exclusive,
 		Arguments: m.Arguments, Announce: !m.NoWait, Revocable: c.capabilities.cancel,
 	}
 	if s.Tag == "" {

@@ -119,8 +119,10 @@ func (ch *Channel) Settle(tag uint64, multiple bool, outcome queue.Outcome, caus
 // Recover requeues every unacknowledged delivery.
 func (ch *Channel) Recover() { ch.do((*queue.Channel).Recover) }
 
-// SetPrefetch limits the unacknowledged deliveries of all the channel's consumers together.
-func (ch *Channel) SetPrefetch(count int) { ch.do(func(c *queue.Channel) { c.SetPrefetch(count) }) }
+// SetPrefetch is queue.Channel.SetPrefetch.
+func (ch *Channel) SetPrefetch(count int, global bool) {
+	ch.do(func(c *queue.Channel) { c.SetPrefetch(count, global) })
+}
 
 // Pause stops or resumes deliveries.
 func (ch *Channel) Pause(paused bool) { ch.do(func(c *queue.Channel) { c.Pause(paused) }) }

@@ -22,6 +22,9 @@ type Route struct {
 	visited   map[*Exchange]struct{}
 }
 
+// ByID orders queues by when they were declared.
+func ByID(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) }
+
 // Route works out where a message goes. If its exchange does not exist, r.Exchange is nil.
 func (v *VHost) Route(r *Route, m message.Message) {
 	address, properties, _ := m.Parts()
@@ -33,7 +36,7 @@ func (v *VHost) Route(r *Route, m message.Message) {
 	}
 	clear(r.keys)
 	if len(r.Queues) > 1 {
-		slices.SortFunc(r.Queues, func(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) })
+		slices.SortFunc(r.Queues, ByID)
 		r.Queues = slices.Compact(r.Queues)
 	}
 }

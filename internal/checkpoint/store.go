@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/warren/warren/internal/journal"
@@ -22,8 +23,13 @@ import (
 	"github.com/warren/warren/internal/vfs"
 )
 
-// DamagedPrefix is put before the name of a file that is set aside.
-const DamagedPrefix = "damaged-"
+const damagedPrefix = "damaged-"
+
+// SetAside returns the name under which a damaged file is kept. The broker never reads or deletes it.
+func SetAside(name string) string { return damagedPrefix + name }
+
+// IsSetAside reports whether a name comes from SetAside.
+func IsSetAside(name string) bool { return strings.HasPrefix(name, damagedPrefix) }
 
 // State is the engine at one place in its log.
 type State struct {
@@ -249,7 +255,7 @@ func (s *Store) Sweep() error {
 		}
 		var err error
 		if name := segment.FileName(id); s.isDamaged(id) {
-			err = s.fs.Rename(name, DamagedPrefix+name)
+			err = s.fs.Rename(name, SetAside(name))
 		} else {
 			err = s.fs.Remove(name)
 		}
@@ -279,6 +285,11 @@ func (s *Store) NoteDamage(id uint64) bool {
 	known := s.damaged[id]
 	s.damaged[id] = true
 	return !known
+}
+
+// HasDamage reports whether a file that is known to be damaged is still in use.
+func (s *Store) HasDamage() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(s.needed)), s.isDamaged)
 }
 
 func (s *Store) isDamaged(id uint64) bool {

@@ -33,6 +33,7 @@ type Log interface {
 	Mark(index uint64) journal.Mark
 	Release(journal.Mark) error
 	Shrink() error
+	SyncTimes() journal.SyncTimes
 	Close() error
 	End() journal.Mark
 }

@@ -237,7 +237,9 @@ func (e *Engine) Quiesce() {
 }
 
 // Close syncs everything and writes a last checkpoint. Close the sessions first.
-func (e *Engine) Close() error {
+func (e *Engine) Close() error { return errors.Join(e.stop(), e.dirLock.Close()) }
+
+func (e *Engine) stop() error {
 	e.Quiesce()
 	e.mu.Lock()
 	e.closed = true
@@ -262,5 +264,5 @@ func (e *Engine) Close() error {
 			err = nil
 		}
 	}
-	return errors.Join(err, e.dirLock.Close())
+	return err
 }

@@ -31,9 +31,9 @@ func (e *Engine) confirm(ch *Channel, count int, accepted, stored bool) {
 	if !ch.confirming {
 		return
 	}
-	ch.published += uint64(count)
+	ch.confirmable += uint64(count)
 	e.totals.Confirmable += uint64(count)
-	p := promise{channel: ch, tag: ch.published, count: count, accepted: accepted}
+	p := promise{channel: ch, tag: ch.confirmable, count: count, accepted: accepted}
 	if stored {
 		p.index, e.urgent = e.appended+1, true
 	} else if ch.promised == 0 {
@@ -58,6 +58,7 @@ func (e *Engine) keep(p *promise) {
 		p.queue.Advance()
 		e.scheduler.Begin(now)
 	case !p.channel.Closed():
+		p.channel.answered = p.tag
 		if p.channel.Confirm(p.tag, p.count, p.accepted); p.accepted {
 			e.totals.Confirmed += uint64(p.count)
 		}

@@ -116,6 +116,7 @@ func (e *Engine) enqueue(messages message.Ref, queues []*catalog.Queue, hold boo
 func (e *Engine) account(op *operation, messages message.Ref, count, copies int) {
 	n := uint64(count)
 	e.totals.Published += n
+	op.channel.published += n
 	op.exchange.In += n
 	op.exchange.Out += n * uint64(copies)
 	switch {

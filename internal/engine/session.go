@@ -28,11 +28,12 @@ type Session struct {
 type Channel struct {
 	*queue.Channel
 
-	session       *Session
-	transactional bool
-	confirming    bool
-	published     uint64 // since confirms were asked for
-	promised      int    // its entries in Engine.promises
+	session               *Session
+	transactional         bool
+	confirming            bool
+	published             uint64
+	confirmable, answered uint64 // the publishes since confirms were asked for
+	promised              int    // its entries in Engine.promises
 }
 
 // NewSession starts a session. wake is called as queue.Outbox describes.

@@ -104,6 +104,7 @@ func (s *Session) DeclareQueue(r record.Queue, wait bool) (state QueueState, err
 		if err := s.checkVHost(); err != nil {
 			return false, err
 		}
+		e.totals.QueuesDeclared++
 		settings := catalog.Find(e.Catalog, &catalog.VHostSettings{Name: r.VHost})
 		r.Type = e.queueType(&r, settings)
 		if q := s.VHost.Queue(r.Name); q != nil {
@@ -210,7 +211,7 @@ func (e *Engine) retire(q *catalog.Queue) {
 	if owner := e.sessions[q.Owner]; owner != nil {
 		delete(owner.owned, q.ID)
 	}
-	e.totals.Queues.Add(&q.Counters)
+	e.totals.Retired.Add(&q.Counters)
 	e.totals.QueuesDeleted++
 }
 

@@ -65,6 +65,7 @@ type Journal struct {
 	wanted    uint64   // somebody waits for this index
 	writtenTo vfs.File // the file that holds entry `written`
 	syncing   bool
+	syncTimes SyncTimes
 	ticking   bool // the timer runs
 	ticked    bool
 	closed    bool
@@ -231,12 +232,14 @@ func (j *Journal) sync() error {
 	if !needed {
 		return err
 	}
+	began := time.Now()
 	if err := file.Sync(); err != nil {
 		return j.fail(err)
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.durable, j.syncing = target, false
+	j.syncTimes.add(time.Since(began))
 	j.startTimerLocked() // for the seal
 	return nil
 }

@@ -127,7 +127,7 @@ func (d *Draft) Write(piece []byte) {
 		d.chunk.Release()
 		d.chunk = larger
 	}
-	d.filled += copy(d.chunk.Bytes[d.filled:d.size], piece)
+	d.filled += copy(d.chunk.Bytes[d.filled:], piece)
 }
 
 // Discard frees the draft and leaves it empty.

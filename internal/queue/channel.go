@@ -21,10 +21,13 @@ type Channel struct {
 	unacked   ledger
 	deferred  []deferral // settlements that wait for a commit
 
-	prefetch int // shared by all consumers; 0 is no limit
-	held     int // deliveries that count against it
-	paused   bool
-	waiting  waitingList
+	redelivered, acked uint64
+
+	consumerPrefetch int // for each consumer started from now on
+	prefetch         int // shared by all consumers; 0 is no limit
+	held             int // deliveries that count against it
+	paused           bool
+	waiting          waitingList
 
 	timer   timer
 	closed  bool
@@ -68,8 +71,13 @@ func (ch *Channel) Failure() *Failure { return ch.failure.Load() }
 // Consumers returns how many consumers the channel has.
 func (ch *Channel) Consumers() int { return len(ch.consumers) }
 
-// SetPrefetch limits the unacknowledged deliveries of all consumers together.
-func (ch *Channel) SetPrefetch(count int) {
+// SetPrefetch limits unacknowledged deliveries: of all consumers together if
+// global, and otherwise of each that starts from now on. 0 is no limit.
+func (ch *Channel) SetPrefetch(count int, global bool) {
+	if !global {
+		ch.consumerPrefetch = count
+		return
+	}
 	ch.prefetch = count
 	ch.waiting.offer()
 }
@@ -195,6 +203,7 @@ func (ch *Channel) settle(d *delivery, outcome Outcome) {
 	}
 	d.lane = nil
 	c.held--
+	c.settledMillis = ch.outbox.scheduler.now
 	if !c.get {
 		ch.held--
 		c.offer()
@@ -212,6 +221,7 @@ func (ch *Channel) settle(d *delivery, outcome Outcome) {
 	switch outcome {
 	case Ack:
 		q.Counters.Acked++
+		ch.acked++
 		q.scheduler.SettledBytes += int64(d.bodySize) + settledOverhead
 		l.forget(d.item, record.Active)
 	case Requeue:
@@ -226,11 +236,11 @@ const settledOverhead = 64
 
 // deadline returns when a delivery made at a time must be settled.
 func (c *Consumer) deadline(timeMillis int64) int64 {
-	timeout := cmp.Or(c.timeoutMillis, c.Queue.options.ConsumerTimeoutMillis, c.Queue.scheduler.ConsumerTimeoutMillis)
-	if timeout == 0 {
-		return Never
-	}
-	return after(timeMillis, timeout)
+	return after(timeMillis, cmp.Or(c.timeout(), Never))
+}
+
+func (c *Consumer) timeout() int64 {
+	return cmp.Or(c.timeoutMillis, c.Queue.options.ConsumerTimeoutMillis, c.Queue.scheduler.ConsumerTimeoutMillis)
 }
 
 // timeoutCheckMillis is the least time between two searches for overdue deliveries.

@@ -11,7 +11,6 @@ import (
 type Subscription struct {
 	Tag              string
 	NoAck, Exclusive bool
-	Prefetch         int // 0 is no limit
 	Arguments        wire.Table
 	// Announce puts a Subscribed event before the first delivery.
 	Announce bool
@@ -23,14 +22,16 @@ type Subscription struct {
 // never change. A basic.get borrows one to stand for the delivery it makes.
 type Consumer struct {
 	Subscription
-	Queue   *Queue
-	Channel *Channel
+	Queue    *Queue
+	Channel  *Channel
+	Prefetch int // 0 is no limit
 
 	priority      int64
 	timeoutMillis int64 // 0 leaves it to the queue
 	get           bool
 	deliveries    *uint64 // the queue's counter for this kind of consumer
 	held          int     // unacknowledged deliveries
+	settledMillis int64
 
 	element       *list.Element // nil once cancelled
 	level         *level
@@ -39,7 +40,7 @@ type Consumer struct {
 }
 
 func newConsumer(q *Queue, ch *Channel, s Subscription, get bool) *Consumer {
-	c := &Consumer{Subscription: s, Queue: q, Channel: ch, get: get}
+	c := &Consumer{Subscription: s, Queue: q, Channel: ch, Prefetch: ch.consumerPrefetch, get: get, settledMillis: q.scheduler.now}
 	index := func(b bool) int {
 		if b {
 			return 1

@@ -75,6 +75,7 @@ func (l *lane) deliver(kind EventKind, position uint64, ref message.Ref, c *Cons
 	if position < l.delivered {
 		e.Redelivered, e.Returns = true, l.returns[position]
 		q.Counters.Redelivered++
+		ch.redelivered++
 	} else {
 		l.delivered = position + 1
 	}

@@ -31,7 +31,7 @@ type lane struct {
 	readAhead readAhead
 
 	mayExpire bool // some live message has a time to live of its own
-	head      headExpiry
+	head      head
 	lastMove  int // where in Scheduler.Moves this lane's latest may be
 }
 

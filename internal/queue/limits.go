@@ -7,12 +7,20 @@ import (
 	"github.com/warren/warren/internal/record"
 )
 
-// headExpiry remembers when a lane's first message is due, so that it need
-// not stay in memory until then.
-type headExpiry struct {
-	known    bool
-	position uint64
-	due      int64
+// head remembers when a lane's first message came and when it is due, so that
+// it need not stay in memory for that.
+type head struct {
+	known           bool
+	position        uint64
+	timeMillis, due int64
+}
+
+// noteHead reports false if the message is not in memory.
+func (l *lane) noteHead(position uint64, ref message.Ref) bool {
+	if ref.Chunk != nil {
+		l.head = head{true, position, ref.Message().TimeMillis(), l.queue.dueTime(ref.Message())}
+	}
+	return ref.Chunk != nil
 }
 
 func (l *lane) expires() bool { return l.mayExpire || l.queue.options.MessageTTLMillis != Unlimited }
@@ -41,10 +49,9 @@ func (l *lane) expireHead() bool {
 	}
 	if !l.head.known || l.head.position != position || l.head.due <= q.scheduler.now {
 		ref := l.fetch(position)
-		if ref.Chunk == nil {
+		if !l.noteHead(position, ref) {
 			return false
 		}
-		l.head = headExpiry{true, position, q.dueTime(ref.Message())}
 		if l.head.due <= q.scheduler.now {
 			return l.dropReady(position, ref, record.Expired)
 		}

@@ -95,7 +95,7 @@ func (q *Queue) Options() *Options { return &q.options }
 func (q *Queue) Configure(options Options) {
 	q.options = options
 	for _, l := range q.lanes {
-		l.head = headExpiry{}
+		l.head.known = false
 	}
 	q.activate()
 }

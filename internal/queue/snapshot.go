@@ -22,6 +22,7 @@ type Snapshot struct {
 	Fresh []Span
 
 	lane    *lane
+	spilled uint64
 	kept    record.Lane
 	aside   []record.Move
 	returns map[uint64]uint32
@@ -46,7 +47,7 @@ func (q *Queue) Snapshot(dst []*Snapshot) []*Snapshot {
 func (l *lane) snapshot() *Snapshot {
 	s := &Snapshot{
 		Live: l.live.Clone(), BodyBytes: l.live.bytes, Runs: l.runs,
-		lane: l, returns: maps.Clone(l.returns),
+		lane: l, spilled: l.spilled, returns: maps.Clone(l.returns),
 		kept: record.Lane{
 			LaneID: l.id(), Next: l.next, Delivered: l.delivered, MayExpire: l.mayExpire,
 			Live: l.kept(&l.live), BodyBytes: l.live.keptBytes,
@@ -98,6 +99,9 @@ func (s *Snapshot) Commit() {
 			l.queue.scheduler.ReclaimableBytes += int64(run.Bytes)
 		}
 	} else {
+		if l.ready.Len() > 0 {
+			l.noteHead(l.ready.Min(), l.window.get(l.ready.Min()))
+		}
 		l.evict(l.spilled, s.kept.Next, nil)
 		l.spilled, l.runs = s.kept.Next, s.Runs
 		// What was settled during the checkpoint has been stored for nothing.
@@ -111,6 +115,9 @@ func (s *Snapshot) Commit() {
 // Lose gives up the messages in [first, end), and returns how many were
 // waiting there. It needs the engine's lock.
 func (s *Snapshot) Lose(first, end uint64) int { return s.lane.lose(first, end) }
+
+// Spilled returns the position below which messages were in segments at the snapshot.
+func (s *Snapshot) Spilled() uint64 { return s.spilled }
 
 // Queue returns the queue that the lane belongs to.
 func (s *Snapshot) Queue() *Queue { return s.lane.queue }

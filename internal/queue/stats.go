@@ -1,0 +1,91 @@
+package queue
+
+import "cmp"
+
+// Stats is a queue at one moment.
+type Stats struct {
+	Ready, Unacknowledged, Parked Depth
+	Persistent                    Depth // of all those, what survives a restart
+	Consumers                     int
+	// SoleConsumer is the tag of the exclusive or the single active consumer.
+	SoleConsumer      string
+	ExclusiveConsumer bool
+	// OldestMillis is when the first ready message arrived, or 0 if there is
+	// none. Just after a restart it is also 0 until that message has been read back.
+	OldestMillis int64
+	MemoryBytes  int64 // of its bookkeeping; bodies lie in memory that queues share
+	Options      Options
+	Counters     Counters
+}
+
+// Stats returns the queue's figures. It may ask for a load.
+func (q *Queue) Stats() Stats {
+	s := Stats{
+		Ready: q.Ready(), Unacknowledged: q.Unacknowledged(), Parked: q.Parked(),
+		Consumers: q.Consumers(), ExclusiveConsumer: q.consumers.exclusive,
+		MemoryBytes: queueBytes, Options: q.options, Counters: q.Counters,
+	}
+	if c := q.consumers.single; c != nil {
+		s.SoleConsumer = c.Tag
+	} else if q.consumers.exclusive {
+		s.SoleConsumer = q.consumers.first().Tag
+	}
+	for _, l := range q.lanes {
+		if q.stored {
+			s.Persistent.Messages += l.live.Len() - l.transient.Len()
+			s.Persistent.Bytes += l.live.keptBytes
+		}
+		s.MemoryBytes += int64(laneBytes + len(l.window.pages)*pageSlots*slotBytes + len(l.runs)*runBytes)
+		if l.ready.Len() == 0 {
+			continue
+		}
+		if position := l.ready.Min(); !l.head.known || l.head.position != position {
+			l.noteHead(position, l.fetch(position))
+		}
+		if t := l.head.timeMillis; t != 0 {
+			s.OldestMillis = min(cmp.Or(s.OldestMillis, t), t)
+		}
+	}
+	return s
+}
+
+// Rough sizes, for Stats.MemoryBytes.
+const (
+	queueBytes = 1 << 10
+	laneBytes  = 512
+	runBytes   = 72
+)
+
+// ConsumerStats is a consumer at one moment.
+type ConsumerStats struct {
+	*Consumer
+	IsActive bool
+	Held     int
+	// TimeoutMillis is how long it may hold a delivery; 0 is no limit.
+	TimeoutMillis int64
+	// SettledMillis is when it last settled a delivery, or else when it subscribed.
+	SettledMillis int64
+}
+
+// ChannelStats is a channel at one moment.
+type ChannelStats struct {
+	Number                           uint16
+	Prefetch, GlobalPrefetch         int
+	Paused                           bool
+	Unacknowledged, UncommittedAcks  int
+	Delivered, Redelivered, AckCount uint64
+	Consumers                        []ConsumerStats
+}
+
+// Stats returns the channel's figures.
+func (ch *Channel) Stats() ChannelStats {
+	s := ChannelStats{
+		Number: ch.Number, Prefetch: ch.consumerPrefetch, GlobalPrefetch: ch.prefetch, Paused: ch.paused,
+		Unacknowledged: ch.unacked.open, UncommittedAcks: len(ch.deferred),
+		Delivered: ch.lastTag, Redelivered: ch.redelivered, AckCount: ch.acked,
+	}
+	for _, c := range ch.Subscriptions() {
+		s.Consumers = append(s.Consumers, ConsumerStats{c, c.Active(), c.held, c.timeout(), c.settledMillis})
+	}
+	return s
+}
