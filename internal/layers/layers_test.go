@@ -36,7 +36,7 @@ var layers = [][]string{
 	{"internal/journal", "internal/segment"},
 	{"internal/socket"},
 	{"internal/message", "internal/wire"},
-	{"internal/config", "internal/vfs"},
+	{"internal/certs", "internal/config", "internal/control", "internal/plugins", "internal/vfs"},
 	{"internal/fifo", "internal/pattern", "internal/positions", "internal/spelling", "internal/version"},
 }
 
