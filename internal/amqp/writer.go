@@ -13,7 +13,7 @@ import (
 
 const (
 	// Bodies of this size go to the socket from where they lie, without a copy.
-	directBodyBytes = 16 << 10
+	directBodyBytes = 4 << 10
 	maxBufferBytes  = 320 << 10
 	maxInlineBytes  = 32 << 10
 )
@@ -168,7 +168,7 @@ func (w *writer) appendMessage(b []byte, e *queue.Event) []byte {
 		b = wire.AppendMethod(b, channel, announcement(e, address))
 	}
 	b = wire.AppendContentHeader(b, channel, len(body), properties)
-	if len(body) < directBodyBytes {
+	if len(body) < directBodyBytes || w.events.Bytes <= maxInlineBytes {
 		return wire.AppendBody(b, channel, body, frameMax)
 	}
 	for piece := range slices.Chunk(body, frameMax-wire.FrameOverhead) {

@@ -28,7 +28,10 @@ type publisher struct {
 
 // Publish takes a whole message. It copies what it needs.
 func (ch *Channel) Publish(address []byte, properties wire.Properties, body []byte, mandatory bool) error {
-	e := message.Envelope{Address: address, Properties: properties}
+	// Field by field: a literal is built aside and copied, and the copy stalls
+	// behind the previous message's stores. That cost a sixth of the time.
+	var e message.Envelope
+	e.Address, e.Properties = address, properties
 	if err := ch.prepare(&e, uint64(len(body))); err != nil {
 		return err
 	}

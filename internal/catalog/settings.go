@@ -19,7 +19,6 @@ const (
 	kindPolicy          = "policy"
 	kindOperatorPolicy  = "operator-policy"
 	kindParameter       = "parameter"
-	kindPlugin          = "plugin"
 )
 
 // Setting is one of the operator's documents. Those that the catalog returns
@@ -50,8 +49,6 @@ func newSetting(k record.SettingKey) Setting {
 		return &Policy{VHost: k.VHost, Name: k.Name, Operator: k.Kind == kindOperatorPolicy}
 	case kindParameter:
 		return &Parameter{VHost: k.VHost, Component: k.User, Name: k.Name}
-	case kindPlugin:
-		return &Plugin{Name: k.Name}
 	}
 	return nil
 }
@@ -222,14 +219,3 @@ func (p *Parameter) Key() record.SettingKey {
 }
 
 func (p *Parameter) prepare() error { return checkName("parameter", p.Name) }
-
-// Plugin records that the operator has switched a built-in listener on or off.
-type Plugin struct {
-	Name    string `json:"-"`
-	Enabled bool   `json:"enabled"`
-}
-
-// Key implements Setting.
-func (p *Plugin) Key() record.SettingKey { return record.SettingKey{Kind: kindPlugin, Name: p.Name} }
-
-func (p *Plugin) prepare() error { return checkName("plugin", p.Name) }

@@ -97,7 +97,8 @@ func (e *Engine) forward(from *catalog.Queue, m message.Message, reason record.R
 	if len(takers) > 1 {
 		ref.Message().Mark(message.Shared)
 	}
-	e.enqueue(ref, takers, false)
+	// Were it delivered before the move is durable, a crash could have it die and be delivered a second time, as new.
+	e.enqueue(ref, takers, from.Keeps(m))
 	return 0
 }
 

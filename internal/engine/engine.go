@@ -87,7 +87,7 @@ type Engine struct {
 	topology          uint64 // the last entry that an answer about topology depends on
 	promises          fifo.List[promise]
 	synced            sync.Cond // durable has moved, or the engine has stopped
-	progressed        sync.Cond // a turn has ended; for a basic.get that has to wait
+	progressed        sync.Cond // a turn has ended
 
 	pressure
 	upkeep
@@ -138,11 +138,23 @@ func abort(cause any) {
 	select {}
 }
 
+// yield ends the turn, and begins another once someone else has had one. It is
+// for a request that needs a queue to catch up, which always takes a further turn.
+func (e *Engine) yield() {
+	e.finishLocked()
+	turns := e.turns
+	e.unlock(false)
+	e.mu.Lock()
+	for e.turns == turns && !e.scheduler.Stopping {
+		e.progressed.Wait()
+	}
+	e.scheduler.Begin(nowMillis())
+}
+
 func (e *Engine) finishLocked() {
 	e.runQueues()
 	e.flushEntry()
 	e.startLoaders()
-	e.armTimer()
 	e.reviewPressure()
 	e.rouse()
 }

@@ -98,7 +98,7 @@ func (e *Engine) noteThaw(committed bool, manifestBytes int) {
 	}
 }
 
-// reviewPressure runs at the end of every turn.
+// reviewPressure runs at the end of every turn. It may give the queues more to do, so it arms the timer.
 func (e *Engine) reviewPressure() {
 	s := &e.scheduler
 	spill, journal := e.spillBytes(), e.journalBytes()
@@ -107,8 +107,10 @@ func (e *Engine) reviewPressure() {
 		(s.FreshBytes > spill || logged > journal || s.ReclaimableBytes-e.last.reclaimableBytes > 2*journal) {
 		e.requestCheckpoint(routine)
 	}
-	s.Congested = s.FreshBytes > spill+max(spill, e.frozenBytes) || logged > 2*journal || e.unsyncedBytes() > maxUnsyncedBytes
-	if shut := (s.Congested || e.alarmReason() != "") && !s.Stopping; shut != e.shut.Load() {
+	congested := s.FreshBytes > spill+max(spill, e.frozenBytes) || logged > 2*journal || e.unsyncedBytes() > maxUnsyncedBytes
+	s.SetCongested(congested)
+	e.armTimer()
+	if shut := (congested || e.alarmReason() != "") && !s.Stopping; shut != e.shut.Load() {
 		if e.shut.Store(shut); shut {
 			e.opened = make(chan struct{})
 		} else {

@@ -21,8 +21,9 @@ type promise struct {
 }
 
 func (e *Engine) hold(q *catalog.Queue, target record.Target) {
-	q.Hold(target)
-	e.promises.Push(promise{index: e.appended + 1, queue: q, target: target, timeMillis: e.scheduler.Now()})
+	if e.urgent = true; q.Hold(target, e.appended+1) {
+		e.promises.Push(promise{index: e.appended + 1, queue: q, target: target, timeMillis: e.scheduler.Now()})
+	}
 }
 
 // confirm answers the channel's next publishes: at once if nothing has to be

@@ -96,7 +96,7 @@ func (s *Session) Close() {
 	}
 	clear(s.channels)
 	for _, q := range s.owned {
-		if !q.Deleted() && !e.scheduler.Stopping {
+		if e.windUp(q) && !q.Deleted() && !e.scheduler.Stopping {
 			e.deleteQueue(q)
 		}
 	}
@@ -192,14 +192,7 @@ func (s *Session) Get(ch *Channel, name string, noAck bool) (bool, error) {
 		if result := q.Get(ch.Channel, noAck); result != queue.Pending {
 			return result == queue.Got, nil
 		}
-		e.finishLocked()
-		turns := e.turns
-		e.unlock(false)
-		e.mu.Lock()
-		for e.turns == turns && !e.scheduler.Stopping {
-			e.progressed.Wait()
-		}
-		e.scheduler.Begin(nowMillis())
+		e.yield()
 	}
 }
 

@@ -34,7 +34,7 @@ func (e *Engine) decide(wait bool, request func() (stored bool, err error)) erro
 	stored, err := request()
 	index := e.topology
 	wait = wait && err == nil && (stored || index > before) && index > e.durable
-	e.urgent = wait
+	e.urgent = e.urgent || wait
 	if e.end(); wait {
 		return e.await(index)
 	}
@@ -180,6 +180,9 @@ type Conditions struct {
 // DeleteQueue deletes a queue if it exists, and returns how many messages were ready.
 func (s *Session) DeleteQueue(name string, c Conditions, wait bool) (ready int, err error) {
 	err = s.engine.decide(wait, func() (bool, error) {
+		if !s.engine.windUp(s.VHost.Queue(name)) {
+			return false, ErrStopped
+		}
 		q := s.VHost.Queue(name)
 		if q == nil {
 			return true, nil
@@ -197,6 +200,20 @@ func (s *Session) DeleteQueue(name string, c Conditions, wait bool) (ready int, 
 		return q.Stored(), nil
 	})
 	return ready, err
+}
+
+// windUp yields until a queue, which may be nil, has passed on what was
+// rejected from it. It reports false if the engine stops first.
+func (e *Engine) windUp(q *catalog.Queue) bool {
+	for q != nil && !q.WindUp() {
+		if e.runQueues(); e.scheduler.Stopping {
+			return false
+		}
+		if !q.WindUp() {
+			e.yield()
+		}
+	}
+	return true
 }
 
 func (e *Engine) deleteQueue(q *catalog.Queue) {

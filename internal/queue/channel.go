@@ -135,7 +135,8 @@ func (ch *Channel) Recover() { _ = ch.Settle(0, true, Requeue, false) } // tag 0
 
 func (ch *Channel) await(c *Consumer, l *lane, it item) {
 	s := ch.outbox.scheduler
-	ch.unacked.add(delivery{tag: ch.lastTag, item: it, lane: l, consumer: c, timeMillis: s.now})
+	d := ch.unacked.add()
+	d.tag, d.item, d.lane, d.consumer, d.timeMillis, d.deferred = ch.lastTag, it, l, c, s.now, false
 	c.held++
 	if !c.get {
 		ch.held++

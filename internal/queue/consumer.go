@@ -250,7 +250,5 @@ func (c *Consumer) cancel(notify bool) {
 	q.elect()
 	q.Touch()
 	q.activate()
-	if q.AutoDelete && cs.all.Len() == 0 {
-		q.scheduler.Abandoned = append(q.scheduler.Abandoned, q)
-	}
+	q.abandoned = q.AutoDelete && cs.all.Len() == 0
 }

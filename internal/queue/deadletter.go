@@ -40,8 +40,11 @@ func (q *Queue) afford() bool {
 		cost = deadLetterCost
 	}
 	switch {
-	case s.Congested && q.options.DeadLetters:
-		s.wakeBy(&q.timer, s.now+congestedRetryMillis)
+	case s.congested && q.options.DeadLetters && !q.windingUp:
+		if s.postponed == nil {
+			s.postponed = map[*Queue]struct{}{}
+		}
+		s.postponed[q] = struct{}{}
 	case s.budget < cost:
 		s.wakeBy(&q.timer, s.now)
 	default:
@@ -74,13 +77,28 @@ func (l *lane) kill(it item, reason record.Reason) {
 		l.dispose(it, record.Active, reason)
 		return
 	}
-	othersWait := slices.ContainsFunc(l.aside, func(a *asideGroup) bool { return a.state.IsLeaving() && a.Len() > 0 })
-	if ref := l.window.get(it.position); ref.Chunk != nil && !othersWait && q.afford() {
+	if ref := l.window.get(it.position); ref.Chunk != nil && !l.sendingOff() && q.afford() {
 		l.sendOff(it, ref, record.Active, reason)
 		return
 	}
 	l.setAside(it, record.Active, record.Leaving(reason))
 	q.activate()
+}
+
+func (l *lane) sendingOff() bool {
+	return slices.ContainsFunc(l.aside, func(a *asideGroup) bool { return a.state.IsLeaving() && a.Len() > 0 })
+}
+
+// WindUp reports whether the queue can be deleted, which it cannot while
+// rejected messages have yet to be dead-lettered. It has those go ahead even
+// under congestion, since deleting may be what relieves that.
+func (q *Queue) WindUp() bool {
+	waiting := slices.ContainsFunc(q.lanes, (*lane).sendingOff)
+	if waiting && !q.windingUp {
+		q.activate()
+	}
+	q.windingUp = waiting
+	return !waiting
 }
 
 // dispose deals with a dead message where there is no dead-letter exchange.

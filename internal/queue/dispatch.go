@@ -44,15 +44,16 @@ func (q *Queue) nextMessage() (*lane, uint64, message.Ref) {
 	}
 }
 
-func (q *Queue) dispatch() {
+// dispatch reports false if a consumer has to wait for a message that is not at hand.
+func (q *Queue) dispatch() bool {
 	for {
 		c := q.consumers.next()
 		if c == nil {
-			return
+			return true
 		}
 		l, position, ref := q.nextMessage()
 		if ref.Chunk == nil {
-			return
+			return l == nil
 		}
 		l.deliver(Deliver, position, ref, c)
 		c.level.turn = c.after
@@ -115,5 +116,6 @@ func (q *Queue) Get(ch *Channel, noAck bool) GetResult {
 	}
 	e := l.deliver(GetOk, position, ref, newConsumer(q, ch, Subscription{NoAck: noAck}, true))
 	e.Remaining = uint32(q.Ready().Messages)
+	q.activate() // the new first message may be due
 	return Got
 }

@@ -21,7 +21,7 @@ type lane struct {
 	aside     []*asideGroup
 	transient positions.Set     // the live messages of a stored queue that a restart drops
 	returns   map[uint64]uint32 // how often a message came back, if the queue counts that
-	holds     fifo.List[uint64] // nothing is delivered from the first of these on
+	holds     fifo.List[hold] // nothing is delivered from the first of these on
 
 	// Live messages below spilled are in runs, and perhaps in the window too.
 	// All the others are in the window.
@@ -131,7 +131,7 @@ func (l *lane) deliverable() (uint64, bool) {
 	}
 	position := l.ready.Min()
 	hold := l.holds.Front()
-	return position, hold == nil || position < *hold
+	return position, hold == nil || position < hold.position
 }
 
 // forget ends the life of a message that is in no other group any more.

@@ -16,7 +16,7 @@ type delivery struct {
 }
 
 // ledger is a channel's deliveries in the order of their tags. Settling leaves
-// a gap, and gaps are closed when they outnumber the rest, so acknowledgements
+// a gap, and gaps are closed when they are twice the rest, so acknowledgements
 // in any order take constant time on average and no more memory than they must.
 type ledger struct {
 	entries []delivery
@@ -29,9 +29,12 @@ const (
 	maxIdleLedgerCap = 16 << 10
 )
 
-func (l *ledger) add(d delivery) {
-	l.entries = append(l.entries, d)
+// add returns a new last entry, for the caller to fill in place.
+func (l *ledger) add() *delivery {
+	n := len(l.entries)
+	l.entries = slices.Grow(l.entries, 1)[:n+1]
 	l.open++
+	return &l.entries[n]
 }
 
 // find returns the index of the delivery with a tag, or -1.
@@ -65,17 +68,15 @@ func (l *ledger) tidy() {
 	for l.head < len(l.entries) && l.entries[l.head].consumer == nil {
 		l.head++
 	}
-	if gaps := len(l.entries) - l.open; l.open > 0 && gaps < max(l.open, minLedgerGaps) {
+	if gaps := len(l.entries) - l.open; l.open > 0 && gaps < max(2*l.open, minLedgerGaps) {
 		return
 	}
 	kept := l.entries[:0]
 	if cap(kept) > max(4*l.open, maxIdleLedgerCap) {
 		kept = nil
 	}
-	for _, d := range l.entries[l.head:] {
-		if d.consumer != nil {
-			kept = append(kept, d)
-		}
+	if kept = append(kept, l.entries[l.head:]...); len(kept) > l.open {
+		kept = slices.DeleteFunc(kept, func(d delivery) bool { return d.consumer == nil })
 	}
 	l.entries, l.head = kept, 0
 }

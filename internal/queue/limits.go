@@ -33,31 +33,38 @@ func (q *Queue) dueTime(m message.Message) int64 {
 	return after(m.TimeMillis(), ttl)
 }
 
-func (q *Queue) expireHeads() {
+// expireHeads reports false if it has to go on later.
+func (q *Queue) expireHeads() bool {
+	done := true
 	for _, l := range q.lanes {
-		for l.expires() && l.expireHead() {
+		if l.expires() && !l.expireHeads() {
+			done = false
 		}
 	}
+	return done
 }
 
-// expireHead reports whether it removed a message.
-func (l *lane) expireHead() bool {
-	q := l.queue
-	position, ok := l.deliverable()
-	if !ok {
-		return false
-	}
-	if !l.head.known || l.head.position != position || l.head.due <= q.scheduler.now {
-		ref := l.fetch(position)
-		if !l.noteHead(position, ref) {
+func (l *lane) expireHeads() bool {
+	s := l.queue.scheduler
+	for {
+		position, ok := l.deliverable()
+		if !ok {
+			return true
+		}
+		var ref message.Ref
+		if !l.head.known || l.head.position != position || l.head.due <= s.now {
+			if ref = l.fetch(position); !l.noteHead(position, ref) {
+				return false
+			}
+		}
+		if l.head.due > s.now {
+			s.wakeBy(&l.queue.timer, l.head.due)
+			return true
+		}
+		if !l.dropReady(position, ref, record.Expired) {
 			return false
 		}
-		if l.head.due <= q.scheduler.now {
-			return l.dropReady(position, ref, record.Expired)
-		}
 	}
-	q.scheduler.wakeBy(&q.timer, l.head.due)
-	return false
 }
 
 func (q *Queue) limited() bool {
@@ -93,22 +100,23 @@ func (q *Queue) trim() {
 			if !ok {
 				return // consumers get their chance first, once it is released
 			}
-			if ref := l.fetch(position); ref.Chunk == nil || !l.dropReady(position, ref, record.MaxLength) {
+			if ref := l.fetch(position); ref.Chunk == nil || !l.dropReady(position, ref, record.MaxLength) || !q.expireHeads() {
 				return
 			}
 		}
 	}
 }
 
-// watchDisuse abandons a queue that has gone unused for its x-expires.
+// watchDisuse gives up an auto-delete queue that has lost its last consumer,
+// and one that has gone unused for its x-expires.
 func (q *Queue) watchDisuse() {
-	if q.options.ExpiresMillis == Unlimited || q.Consumers() > 0 {
+	if !q.abandoned && q.options.ExpiresMillis == Unlimited || q.Consumers() > 0 {
 		return
 	}
 	s := q.scheduler
-	if due := after(q.lastUsed, q.options.ExpiresMillis); due > s.now {
+	if due := after(q.lastUsed, q.options.ExpiresMillis); due > s.now && !q.abandoned {
 		s.wakeBy(&q.timer, due)
-	} else {
+	} else if q.WindUp() {
 		s.Abandoned = append(s.Abandoned, q)
 	}
 }

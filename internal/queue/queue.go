@@ -32,8 +32,10 @@ type Queue struct {
 	lastUsed  int64
 	timer     timer
 
-	active  bool // it is in the scheduler's list
-	loading bool // a Load is out
+	active    bool // it is in the scheduler's list
+	loading   bool // a Load is out
+	abandoned bool // it is auto-delete, and its last consumer has gone
+	windingUp bool
 	deleted bool
 }
 
@@ -155,8 +157,19 @@ func (q *Queue) Push(messages message.Ref) record.Target {
 	return record.Target{LaneID: l.id(), Position: first}
 }
 
-// Hold keeps the messages from t on from consumers until a matching Release.
-func (q *Queue) Hold(t record.Target) { q.laneAt(t.Priority).holds.Push(t.Position) }
+// Hold keeps the messages from t on from consumers, until the log's entry of
+// that index is durable. It reports false if the lane already waits for that
+// entry; otherwise a Release must follow.
+func (q *Queue) Hold(t record.Target, index uint64) bool {
+	holds := &q.laneAt(t.Priority).holds
+	if last := holds.Back(); last != nil && last.index == index {
+		return false
+	}
+	holds.Push(hold{t.Position, index})
+	return true
+}
+
+type hold struct{ position, index uint64 }
 
 // Release ends the oldest Hold of t's lane.
 func (q *Queue) Release(t record.Target) {
@@ -249,9 +262,11 @@ func (q *Queue) Advance() {
 		return
 	}
 	q.sendOffLeaving()
-	q.dispatch()
-	q.expireHeads()
-	q.trim()
+	// A step that has to wait holds up the later ones, which might otherwise
+	// drop a message that it would have made room for.
+	if q.dispatch() && q.expireHeads() {
+		q.trim()
+	}
 	q.watchDisuse()
 }
 

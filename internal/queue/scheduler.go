@@ -17,8 +17,6 @@ const Never = math.MaxInt64
 const (
 	turnBudget     = 32 << 10
 	deadLetterCost = 32 // a plain drop costs 1
-
-	congestedRetryMillis = 10
 )
 
 // Scheduler is what the queues of one engine share: the clock, the timers, the
@@ -31,8 +29,6 @@ type Scheduler struct {
 	// Stopping is set while the broker shuts down: nothing is delivered, and
 	// the departure of consumers counts against no queue or message.
 	Stopping bool
-	// Congested postpones dead-lettering, which would need more memory.
-	Congested bool
 
 	// FreshBytes is the memory held by messages that are in no segment.
 	FreshBytes int64
@@ -48,14 +44,16 @@ type Scheduler struct {
 	Woken       []*Outbox
 	Notices     []Notice
 
-	now    int64
-	budget int
-	active fifo.List[*Queue]
-	timers timerHeap
-	loads  fifo.List[Load]
-	cache  cache
-	events sync.Pool
-	pages  sync.Pool
+	now       int64
+	budget    int
+	congested bool
+	postponed map[*Queue]struct{}
+	active    fifo.List[*Queue]
+	timers    timerHeap
+	loads     fifo.List[Load]
+	cache     cache
+	events    sync.Pool
+	pages     sync.Pool
 }
 
 // Notice is something about a queue that its operator should hear.
@@ -73,6 +71,16 @@ func (s *Scheduler) Now() int64 { return s.now }
 // Grant allows the turn to push out as many messages as a client has just
 // published, so that no publisher can outrun a length limit.
 func (s *Scheduler) Grant(messages int) { s.budget += messages * deadLetterCost }
+
+// SetCongested postpones dead-lettering, which would need more memory, or has it resume.
+func (s *Scheduler) SetCongested(congested bool) {
+	if s.congested = congested; !congested && s.postponed != nil {
+		for q := range s.postponed {
+			s.wakeBy(&q.timer, s.now)
+		}
+		s.postponed = nil
+	}
+}
 
 // Advance lets the next changed queue act, and reports whether there was one.
 func (s *Scheduler) Advance() bool {
