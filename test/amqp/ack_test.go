@@ -124,3 +124,17 @@ func TestCoreChannelErrorRequeuesUnacked(t *testing.T) {
 	c.expectChannelError(holder.inspectExchange(randomName()), refused(amqp.NotFound, exchangeDeclare))
 	c.expectMessages(q, "a", "b")
 }
+
+func TestCoreAckOfEverythingOnAnIdleChannelDoesNothing(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	must(t, c.Ack(0, true))
+	c.expectOpen()
+}
+
+// Bunny parses the number out of the text.
+func TestCoreUnknownDeliveryTagIsNamed(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	equal(t, "reply text", c.nextClose(c.Ack(82, false)).text, "PRECONDITION_FAILED - unknown delivery tag 82")
+}

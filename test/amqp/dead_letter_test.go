@@ -2,6 +2,7 @@ package amqp_test
 
 import (
 	"maps"
+	"strings"
 	"testing"
 	"time"
 
@@ -177,4 +178,65 @@ func TestExtAckPurgeAndDeleteDoNotDeadLetter(t *testing.T) {
 	c.send(q, "deleted")
 	must(t, errorOf(c.QueueDelete(q, false, false, false)))
 	sub.expectIdle()
+}
+
+func TestExtRepeatedDeathsKeepHeadersAndHideBCC(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	x := c.exchange("direct")
+	q := c.queue(amqp.Table{"x-dead-letter-exchange": x})
+	c.bind(q, x, "key", nil)
+	own := amqp.Table{"text": "a", "list": []any{int32(1), "b"}, "table": amqp.Table{"deep": true}}
+	headers := amqp.Table{"BCC": []any{"secret"}}
+	maps.Copy(headers, own)
+	c.publish(x, "key", amqp.Publishing{Headers: headers})
+	for range 3 {
+		rejectOne(c, q)
+	}
+	d := c.get(q)
+	equal(t, "x-death", deaths(t, d), []amqp.Table{death(q, "rejected", 3, x, "key")})
+	maps.DeleteFunc(d.Headers, func(name string, _ any) bool { return strings.HasPrefix(name, "x-") })
+	equal(t, "headers", d.Headers, own)
+}
+
+func TestExtTTLStartsAfreshForADeadLetter(t *testing.T) {
+	t.Parallel()
+	const ttl = 300
+	c := connect(t)
+	second, dead := c.deadLetteringQueue(amqp.Table{"x-message-ttl": ttl})
+	first := c.queue(deadLetterTo(second, amqp.Table{"x-message-ttl": ttl}))
+	start := time.Now()
+	c.send(first, "m")
+	c.consume(dead).expect("m")
+	if lived := time.Since(start); lived < 2*ttl*time.Millisecond*9/10 {
+		t.Fatalf("the message went through two queues in %v, want %d ms in each", lived, ttl)
+	}
+}
+
+func TestExtDeadLetterFollowsItsCopyKeys(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	x, dlx := c.exchange("direct"), c.exchange("direct")
+	q, byCC := c.queue(amqp.Table{"x-dead-letter-exchange": dlx}), c.boundQueue(dlx, "cc")
+	c.bind(q, x, "key", nil)
+	c.publish(x, "key", amqp.Publishing{Headers: amqp.Table{"CC": []any{"cc"}}})
+	rejectOne(c, q)
+	equal(t, "x-death", deaths(t, c.get(byCC)), []amqp.Table{death(q, "rejected", 1, x, "key", "cc")})
+}
+
+func TestForgedDeathHistoryDoesNoHarm(t *testing.T) {
+	t.Parallel()
+	c := startServer(t).connect(t)
+	q, dead := c.deadLetteringQueue(nil)
+	for _, forged := range []any{
+		"text", nil, []any{}, []any{"text", int32(1)}, []any{amqp.Table{}},
+		[]any{amqp.Table{"queue": q, "reason": "rejected", "count": "many"}},
+		[]any{amqp.Table{"queue": int32(1), "reason": amqp.Table{}}},
+	} {
+		c.publish("", q, amqp.Publishing{Headers: amqp.Table{"x-death": forged}})
+		rejectOne(c, q)
+		history, _ := c.get(dead).Headers["x-death"].([]any)
+		newest, _ := history[0].(amqp.Table)
+		equal(t, "newest death", []any{newest["queue"], newest["reason"], newest["count"]}, []any{q, "rejected", int64(1)})
+	}
 }

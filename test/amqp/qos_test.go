@@ -69,3 +69,42 @@ func TestCoreGlobalPrefetchIsSharedByTheChannel(t *testing.T) {
 	second.expect("c")
 	second.expectIdle()
 }
+
+// Celery does this to hold tasks that are not due yet.
+func TestCoreGlobalPrefetchChangesUnderALiveConsumer(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	must(t, c.Qos(1, 0, true))
+	sub := c.consume(c.queueHolding("a", "b", "c", "d"))
+	sub.expect("a")
+	must(t, c.Qos(3, 0, true))
+	sub.expect("b", "c")
+	must(t, c.Qos(1, 0, true))
+	must(t, c.Ack(2, true))
+	sub.expectIdle()
+	must(t, c.Ack(3, false))
+	sub.expect("d")
+}
+
+func TestLoweredGlobalPrefetchLeavesTheEngineIdle(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	c := s.connect(t)
+	must(t, c.Qos(2, 0, true))
+	sub := c.consume(c.queueHolding("a", "b", "c"))
+	sub.expect("a", "b")
+	must(t, c.Qos(1, 0, true))
+	before := s.engine.Status().Turns
+	sub.expectIdle()
+	equal(t, "turns of the engine", s.engine.Status().Turns, before)
+}
+
+func TestChannelFlowPausesDeliveries(t *testing.T) {
+	t.Parallel()
+	c := startServer(t).connect(t)
+	must(t, c.Flow(false))
+	sub := c.consume(c.queueHolding("m"))
+	sub.expectIdle()
+	must(t, c.Flow(true))
+	sub.expect("m")
+}

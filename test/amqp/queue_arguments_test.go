@@ -82,3 +82,51 @@ func TestExtEquivalentQueueArguments(t *testing.T) {
 		})
 	}
 }
+
+func TestExtUnusualButValidArguments(t *testing.T) {
+	t.Parallel()
+	for name, args := range map[string]amqp.Table{
+		"false":            {"x-single-active-consumer": false},
+		"TTL past 32 bits": {"x-message-ttl": int64(134217728000)},
+		"small integers":   {"x-max-length": int8(5), "x-max-priority": int16(3)},
+		"mode and version": {"x-queue-mode": "lazy", "x-queue-version": 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := connect(t)
+			q := c.queue(args)
+			first, second := c.consume(q), c.consume(q)
+			c.send(q, "a", "b")
+			equal(t, "deliveries", len(first.take(1))+len(second.take(1)), 2)
+		})
+	}
+}
+
+func TestRedeclareKeepsTheFirstValueOfAnArgumentThatIsNotCompared(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	c := s.connect(t)
+	q := c.queue(amqp.Table{"x-consumer-timeout": hour, "x-custom": 1})
+	c.named(q, amqp.Table{"x-consumer-timeout": 1, "x-custom": 2})
+	equal(t, "timeout", s.stats(q).Options.ConsumerTimeoutMillis, hour)
+	equal(t, "timeout after a restart", s.restart().stats(q).Options.ConsumerTimeoutMillis, hour)
+}
+
+func TestUnknownArgumentIsLoggedOnceWithTheNearestName(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	c := s.connect(t)
+	args := amqp.Table{"x-mesage-ttl": 1, "x-forged\nlevel=ERROR": 1, "own": 1}
+	c.named(c.queue(args), args)
+	s.expectLogged(1, "x-mesage-ttl", "x-message-ttl")
+	s.expectLogged(2, "unknown")
+	s.expectLogged(0, "\nlevel=ERROR")
+}
+
+func TestStreamsAreRefused(t *testing.T) {
+	t.Parallel()
+	c := startServer(t).connect(t)
+	c.expectChannelError(c.declareQueue("q", queueOptions{args: amqp.Table{"x-queue-type": "stream"}}),
+		refused(amqp.PreconditionFailed, queueDeclare, "x-queue-type", "no streams"))
+	c.expectQueueGone("q")
+}

@@ -222,3 +222,37 @@ func TestCoreLastDeclaredQueueIsPerChannel(t *testing.T) {
 	_, err := c.newChannel().QueuePurge("", false)
 	c.expectChannelError(err, refused(amqp.NotFound, queuePurge, "no previously declared queue"))
 }
+
+func TestCoreLongestNamesAndKeys(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	longest := func() string { return (randomName() + "@" + strings.Repeat("x", 255))[:255] }
+	q, x, key, tag := c.adoptQueue(longest()), longest(), longest(), longest()
+	c.exchanges = append(c.exchanges, x)
+	must(t, c.declareExchange(x, exchangeOptions{kind: "topic"}))
+	c.bind(c.named(q, nil), x, key, nil)
+	c.publish(x, key, persistent(text("m")))
+	d := c.consumeWith(q, consumeOptions{tag: tag}).expect("m")[0]
+	equal(t, "names", []string{d.Exchange, d.RoutingKey, d.ConsumerTag}, []string{x, key, tag})
+	// The reply text cannot hold such a name whole.
+	c.expectChannelError(errorOf(c.inspectQueue(longest())), refused(amqp.NotFound, queueDeclare, "no queue"))
+}
+
+func TestExtWaitingConsumerWakesAfterAPurge(t *testing.T) {
+	t.Parallel()
+	for name, args := range map[string]amqp.Table{"plain": nil, "priorities": {"x-max-priority": 5}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := connect(t)
+			q := c.queue(args)
+			c.send(q, "purged")
+			must(t, errorOf(c.QueuePurge(q, false)))
+			sub := c.consume(q)
+			for _, priority := range []uint8{0, 5, 2} {
+				c.publish("", q, prioritized("m", priority))
+				sub.expect("m")
+				must(t, errorOf(c.QueuePurge(q, false)))
+			}
+		})
+	}
+}

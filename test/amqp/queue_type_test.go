@@ -106,3 +106,38 @@ func TestExtQuorumQueueDeadLetters(t *testing.T) {
 		})
 	}
 }
+
+func TestExtMessageLeavesAtTheRequeueThatPassesItsLimit(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	q, dead := c.deadLetteringQueue(quorum(amqp.Table{"x-delivery-limit": 1}))
+	c.send(q, "m")
+	requeueOne(c, q)
+	requeueOne(c, q)
+	c.expectMessages(dead, "m") // though nobody has asked the queue for it again
+}
+
+func TestDefaultDeliveryLimits(t *testing.T) {
+	t.Parallel()
+	const tries = 30
+	for name, tc := range map[string]struct {
+		setting    string
+		args       amqp.Table
+		deliveries int
+	}{
+		"classic":           {"", nil, tries},
+		"quorum":            {"", quorum(nil), 21},
+		"quorum by default": {"default_queue_type = quorum", nil, 21},
+		"quorum, unlimited": {"", quorum(amqp.Table{"x-delivery-limit": -1}), tries},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := startServer(t, tc.setting).connect(t)
+			q, deliveries := c.queue(tc.args), 0
+			for c.send(q, "m"); deliveries < tries && c.queueState(q).Messages > 0; deliveries++ {
+				requeueOne(c, q)
+			}
+			equal(t, "deliveries", deliveries, tc.deliveries)
+		})
+	}
+}

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/internal/catalog"
 )
 
 const directReplyTo = "amq.rabbitmq.reply-to"
@@ -59,4 +61,35 @@ func TestExtDirectReplyToRefusals(t *testing.T) {
 			c.expectChannelError(tc.do(c), tc.want)
 		})
 	}
+}
+
+// Spring does this to find out whether the broker has the feature.
+func TestExtDirectReplyToMayBeDeclaredPassively(t *testing.T) {
+	t.Parallel()
+	equal(t, "declare-ok", connect(t).queueState(directReplyTo), amqp.Queue{Name: directReplyTo, Consumers: 1})
+}
+
+func TestReplyAddressLastsAsLongAsItsConsumer(t *testing.T) {
+	t.Parallel()
+	c := startServer(t).connect(t)
+	for range 2 {
+		replies := c.consumeWith(directReplyTo, consumeOptions{autoAck: true})
+		address := c.request()
+		equal(t, "consumers", c.newConnection().queueState(address).Consumers, 1)
+		equal(t, "returned while it lasts", c.isReturned("", address), false)
+		must(t, c.Cancel(replies.tag, false))
+		equal(t, "returned afterwards", c.isReturned("", address), true)
+		c.expectQueueGone(address)
+	}
+}
+
+func TestReplyConsumerNeedsNoReadPermission(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	c := s.connect(t)
+	replies := c.consumeWith(directReplyTo, consumeOptions{autoAck: true})
+	address := c.request()
+	s.define(&catalog.Permission{VHost: "/", User: "guest", Write: ".*", Read: "^$", Configure: "^$"})
+	c.send(address, "reply")
+	replies.expect("reply")
 }

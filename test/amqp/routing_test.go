@@ -3,6 +3,7 @@ package amqp_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -125,4 +126,72 @@ func TestCoreOneCopyPerQueue(t *testing.T) {
 			c.expectMessages(q2, "once")
 		})
 	}
+}
+
+// topicMatches is the specification's rule, word by word.
+func topicMatches(pattern, key []string) bool {
+	switch {
+	case len(pattern) == 0:
+		return len(key) == 0
+	case pattern[0] == "#":
+		return topicMatches(pattern[1:], key) || len(key) > 0 && topicMatches(pattern, key[1:])
+	}
+	return len(key) > 0 && (pattern[0] == "*" || pattern[0] == key[0]) && topicMatches(pattern[1:], key[1:])
+}
+
+// phrases returns every sequence of up to n of the words.
+func phrases(n int, words ...string) [][]string {
+	all := [][]string{nil}
+	for i := 0; len(all[i]) < n; i++ {
+		for _, word := range words {
+			all = append(all, append(slices.Clone(all[i]), word))
+		}
+	}
+	return all
+}
+
+func TestCoreTopicRoutingOfGeneratedKeys(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	x := c.exchange("topic")
+	patterns, keys := phrases(3, "a", "*", "#"), phrases(4, "a", "b")
+	queues := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		queues[i] = c.boundQueue(x, strings.Join(pattern, "."))
+	}
+	for _, key := range keys {
+		c.publish(x, strings.Join(key, "."), text(strings.Join(key, ".")))
+	}
+	for i, pattern := range patterns {
+		var want []string
+		for _, key := range keys {
+			if topicMatches(pattern, key) {
+				want = append(want, strings.Join(key, "."))
+			}
+		}
+		equal(t, fmt.Sprint("keys routed by ", pattern), bodiesOf(c.drain(queues[i])), want)
+	}
+}
+
+func TestCoreHeadersBindingWithATableValue(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	x, q := c.exchange("headers"), c.queue(nil)
+	c.bind(q, x, "", amqp.Table{"t": amqp.Table{"k": "v"}})
+	for body, value := range map[string]any{"same": amqp.Table{"k": "v"}, "other": amqp.Table{"k": "w"}, "text": "v"} {
+		c.publish(x, "", amqp.Publishing{Body: []byte(body), Headers: amqp.Table{"t": value}})
+	}
+	c.expectMessages(q, "same")
+}
+
+func TestCoreRouteFollowsChangesOfBindings(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	x, q := c.exchange("direct"), c.queue(nil)
+	c.publish(x, "key", text("early"))
+	c.bind(q, x, "key", nil)
+	c.publish(x, "key", text("bound"))
+	must(t, c.QueueUnbind(q, "key", x, nil))
+	c.publish(x, "key", text("late"))
+	c.expectMessages(q, "bound")
 }

@@ -126,3 +126,26 @@ func TestExtQueueWithAConsumerDoesNotExpire(t *testing.T) {
 	must(t, c.Cancel(sub.tag, false))
 	c.expectQueueToExpire(q)
 }
+
+func TestExtExpiryResumesBehindAHeadWithoutTTL(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	q, dead := c.deadLetteringQueue(nil)
+	c.send(q, "head")
+	c.publish("", q, expiring("behind", "200"))
+	must(t, c.get(q).Ack(false))
+	c.consume(dead).expect("behind")
+}
+
+func TestTheLongestTTLsDoNotOverflow(t *testing.T) {
+	t.Parallel()
+	c := startServer(t).connect(t)
+	const longest = int64(1<<63 - 1)
+	q := c.queue(amqp.Table{"x-message-ttl": longest, "x-expires": longest, "x-consumer-timeout": longest})
+	c.publish("", q, expiring("m", "9223372036854775807"))
+	c.letPass(5)
+	d := c.get(q)
+	c.letPass(5)
+	must(t, d.Ack(false))
+	c.expectEmpty(q)
+}
