@@ -8,11 +8,26 @@ import (
 	"github.com/warren/warren"
 )
 
+// Settings for Start.
+const (
+	// Management serves the management API on a free port, at the broker's ManagementURL.
+	Management = "management.tcp.port = 0"
+	// Metrics serves Prometheus metrics on a free port, at the broker's MetricsURL.
+	Metrics = "prometheus.tcp.port = 0"
+)
+
+// quickHashes spares tests the hash that is slow on purpose.
+const quickHashes = "password_hashing_module = rabbit_password_hashing_sha256"
+
 // Start starts an empty broker on a free port of 127.0.0.1, and stops it when
 // the test ends. Any settings are lines of a rabbitmq.conf.
 func Start(t testing.TB, settings ...string) *warren.Broker {
 	t.Helper()
-	b, err := warren.Start(warren.Options{DataDir: t.TempDir(), Config: strings.Join(settings, "\n")})
+	config := strings.Join(settings, "\n")
+	if !strings.Contains(config, "password_hashing_module") {
+		config += "\n" + quickHashes
+	}
+	b, err := warren.Start(warren.Options{DataDir: t.TempDir(), Config: config})
 	if err != nil {
 		t.Fatalf("start a broker: %v", err)
 	}

@@ -3,13 +3,17 @@ package amqp
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/warren/warren/internal/broker"
+	"github.com/warren/warren/internal/certs"
 	"github.com/warren/warren/internal/socket"
 	"github.com/warren/warren/internal/version"
 	"github.com/warren/warren/internal/wire"
@@ -18,22 +22,30 @@ import (
 // handshakeFrameMax bounds frames until the client has logged in and agreed on a limit.
 const handshakeFrameMax = 32 << 10
 
-// greeting is connection.start, encoded once for each cluster name.
+// greeting is the server's properties, encoded once for each cluster name.
 type greeting struct {
 	clusterName string
-	frame       []byte
+	properties  wire.Table
 }
 
-func (s *Server) start() []byte {
+func (s *Server) start(mechanisms []string) []byte {
 	name := s.options.ClusterName()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.greeting.frame == nil || s.greeting.clusterName != name {
-		s.greeting = greeting{name, wire.AppendMethod(nil, 0, &wire.ConnectionStart{
-			VersionMinor: 9, ServerProperties: serverProperties(name), Mechanisms: "PLAIN AMQPLAIN", Locales: "en_US",
-		})}
+	if len(s.greeting.properties) == 0 || s.greeting.clusterName != name {
+		s.greeting = greeting{name, serverProperties(name)}
 	}
-	return s.greeting.frame
+	return wire.AppendMethod(nil, 0, &wire.ConnectionStart{
+		VersionMinor: 9, ServerProperties: s.greeting.properties, Mechanisms: strings.Join(mechanisms, " "), Locales: "en_US",
+	})
+}
+
+// mechanisms returns those that a client is offered. EXTERNAL is only for one
+// with a certificate, since some clients take the first that they know.
+func (s *Server) mechanisms(secured *tls.ConnectionState) []string {
+	return slices.DeleteFunc(slices.Clone(s.options.Mechanisms), func(name string) bool {
+		return name == "EXTERNAL" && !certs.Verified(secured) && len(s.options.Mechanisms) > 1
+	})
 }
 
 // serverProperties gives RabbitMQ's product and version, because clients
@@ -83,21 +95,25 @@ func (c *connection) handshake() error {
 	if err := c.setDeadline(deadline); err != nil {
 		return err
 	}
+	secured, err := c.secure()
+	if err != nil {
+		return err
+	}
 	if err := c.readProtocolHeader(); err != nil {
 		return err
 	}
 	info := broker.Connection{
-		Protocol: "AMQP 0-9-1", Local: socket.AddrPort(c.socket.LocalAddr()), Peer: socket.AddrPort(c.socket.RemoteAddr()),
+		Protocol: "AMQP 0-9-1", TLS: secured, Local: socket.AddrPort(c.socket.LocalAddr()), Peer: socket.AddrPort(c.socket.RemoteAddr()),
 	}
 	info.Name = info.Peer.String() + " -> " + info.Local.String()
 
-	started, err := exchange[*wire.ConnectionStartOk](c, c.server.start())
+	started, err := exchange[*wire.ConnectionStartOk](c, c.server.start(c.server.mechanisms(secured)))
 	if err != nil {
 		return err
 	}
 	c.capabilities = readCapabilities(started.ClientProperties)
 	info.Properties, info.Mechanism = started.ClientProperties, started.Mechanism
-	if info.User, err = c.logIn(started, deadline); err != nil {
+	if info.User, err = c.logIn(started, secured, deadline); err != nil {
 		return err
 	}
 
@@ -127,6 +143,21 @@ func (c *connection) handshake() error {
 	return c.setDeadline(time.Time{})
 }
 
+// secure makes the TLS handshake, if the connection has TLS.
+func (c *connection) secure() (*tls.ConnectionState, error) {
+	conn, ok := c.socket.Conn.(*tls.Conn)
+	if !ok {
+		return nil, nil
+	}
+	switch err := conn.Handshake(); {
+	case errors.Is(err, io.EOF): // a probe of the port
+		return nil, err
+	case err != nil:
+		return nil, hangUp{fmt.Errorf("the TLS handshake failed: %w", err)}
+	}
+	return new(conn.ConnectionState()), nil
+}
+
 func (c *connection) readProtocolHeader() error {
 	for len(c.socket.Buffered()) < len(wire.ProtocolHeader) {
 		if err := c.socket.Fill(); err != nil {
@@ -138,6 +169,9 @@ func (c *connection) readProtocolHeader() error {
 	// Older clients name the same protocol 1-1-0-9.
 	if header == wire.ProtocolHeader || header == "AMQP\x01\x01\x00\x09" {
 		return nil
+	}
+	if redirect := c.server.options.Redirect; redirect != nil && !strings.HasPrefix(header, "AMQP") && redirect(c.socket.Conn, []byte(header)) {
+		return io.EOF
 	}
 	_, _ = c.socket.Write([]byte(wire.ProtocolHeader))
 	return hangUp{fmt.Errorf("the client does not speak AMQP 0-9-1: it began with %q", header)}
@@ -174,14 +208,12 @@ func exchange[M wire.Method](c *connection, frame []byte) (answer M, err error) 
 	}
 }
 
-func (c *connection) logIn(m *wire.ConnectionStartOk, deadline time.Time) (string, error) {
-	name, password, err := credentials(m)
+func (c *connection) logIn(m *wire.ConnectionStartOk, secured *tls.ConnectionState, deadline time.Time) (string, error) {
+	ctx, cancel := context.WithDeadline(c.ctx, deadline)
+	defer cancel()
+	name, err := c.identify(ctx, m, secured)
 	if err == nil {
-		ctx, cancel := context.WithDeadline(c.ctx, deadline)
-		defer cancel()
-		if _, err = c.server.broker.Authenticate(ctx, name, password, socket.AddrPort(c.socket.RemoteAddr()).Addr()); err == nil {
-			return name, nil
-		}
+		return name, nil
 	}
 	c.server.options.Logger.Warn("login refused", "peer", c.socket.RemoteAddr(), "user", name, "cause", err)
 	refusal := wire.Errorf(wire.AccessRefused,
@@ -190,6 +222,25 @@ func (c *connection) logIn(m *wire.ConnectionStartOk, deadline time.Time) (strin
 		return "", hangUp{refusal}
 	}
 	return "", refusal
+}
+
+// identify returns the name that the client claims, even with an error.
+func (c *connection) identify(ctx context.Context, m *wire.ConnectionStartOk, secured *tls.ConnectionState) (name string, err error) {
+	o, from := &c.server.options, socket.AddrPort(c.socket.RemoteAddr()).Addr()
+	switch {
+	case !slices.Contains(o.Mechanisms, m.Mechanism):
+		return "", fmt.Errorf("the mechanism %.20q is not offered; see auth_mechanisms", m.Mechanism)
+	case m.Mechanism == "EXTERNAL":
+		if name, err = certs.UserName(secured, o.CertificateLogin); err == nil {
+			_, err = c.server.broker.Admit(name, from)
+		}
+		return name, err
+	}
+	name, password, err := credentials(m)
+	if err == nil {
+		_, err = c.server.broker.Authenticate(ctx, name, password, from)
+	}
+	return name, err
 }
 
 func credentials(m *wire.ConnectionStartOk) (name, password string, err error) {
@@ -206,8 +257,6 @@ func credentials(m *wire.ConnectionStartOk) (name, password string, err error) {
 				return string(login.Data), string(secret.Data), nil
 			}
 		}
-	default:
-		return "", "", fmt.Errorf("the mechanism %.20q is not offered", m.Mechanism)
 	}
 	return "", "", errors.New("the credentials are malformed")
 }

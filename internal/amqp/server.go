@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/internal/broker"
+	"github.com/warren/warren/internal/config"
 	"github.com/warren/warren/internal/socket"
 	"github.com/warren/warren/internal/wire"
 )
@@ -24,6 +25,13 @@ type Options struct {
 	FrameMax, ChannelMax int
 	Heartbeat            time.Duration
 	HandshakeTimeout     time.Duration
+
+	// Mechanisms are those of SASL that clients may log in by; PLAIN and AMQPLAIN if there are none.
+	Mechanisms       []string
+	CertificateLogin config.CertificateLogin
+	// Redirect, if set, is offered a client that does not begin with AMQP, and
+	// reports whether it has told it where to go.
+	Redirect func(conn net.Conn, first []byte) bool
 }
 
 // Server serves AMQP clients.
@@ -41,6 +49,9 @@ type Server struct {
 
 // NewServer returns a server with no listeners.
 func NewServer(b *broker.Broker, o Options) *Server {
+	if len(o.Mechanisms) == 0 {
+		o.Mechanisms = []string{"PLAIN", "AMQPLAIN"}
+	}
 	return &Server{broker: b, options: o, connections: map[*connection]struct{}{}}
 }
 

@@ -5,21 +5,38 @@
 package config
 
 import (
-	"log/slog"
 	"math"
 	"os"
+	"strings"
 	"time"
 )
 
 // Config is the broker's settings. Start from [Default]: the zero value is not
 // usable.
 type Config struct {
-	Listeners []string // AMQP addresses, as net.Listen takes them
+	Files []string // that the settings were read from
 
-	DefaultUser, DefaultPass, DefaultVhost string // created on first start
+	Listeners, TLSListeners []string // AMQP addresses, as net.Listen takes them
+	TLS                     TLS
+	Socket                  Socket
+	Management              Management
+	Prometheus              Prometheus
 
-	LoopbackUsers []string // may log in from this machine only
-	ClusterName   string
+	// These are created on first start.
+	DefaultUser, DefaultPass, DefaultVhost      string
+	DefaultUserTags                             []string
+	DefaultConfigure, DefaultWrite, DefaultRead string
+
+	Definitions              string // a file or a directory to import at start
+	SkipUnchangedDefinitions bool
+
+	LoopbackUsers    []string // may log in from this machine only
+	Mechanisms       []string // of SASL
+	CertificateLogin CertificateLogin
+	HashingAlgorithm string // for new passwords
+
+	NodeName, ClusterName string
+	PIDFile, PluginsFile  string
 
 	Heartbeat             time.Duration // 0: none is proposed
 	FrameMax              int           // never 0
@@ -34,8 +51,13 @@ type Config struct {
 	MemoryLimit, DiskFreeLimit Limit
 	TotalMemory                int64 // replaces the detected amount, unless 0
 
-	LogLevel slog.Level
-	LogJSON  bool
+	Log Log
+}
+
+// Socket tunes the connections of clients.
+type Socket struct {
+	NoDelay, KeepAlive      bool
+	SendBytes, ReceiveBytes int // 0 leaves the size to the system
 }
 
 // Limit is a number of bytes, given outright or as a fraction of the memory.
@@ -65,7 +87,8 @@ func defaults(given map[*setting][]entry) Config {
 	if err != nil {
 		host = "localhost"
 	}
-	c := Config{ClusterName: "warren@" + host}
+	short, _, _ := strings.Cut(host, ".")
+	c := Config{NodeName: "rabbit@" + short, ClusterName: "warren@" + host}
 	for i := range settings {
 		s := &settings[i]
 		if s.preset == "" || len(given[s]) > 0 {

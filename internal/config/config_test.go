@@ -1,6 +1,8 @@
 package config
 
 import (
+	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"math"
 	"net"
@@ -20,16 +22,26 @@ func parse(text string, e env) (Config, []string, error) {
 
 func TestDefault(t *testing.T) {
 	got := Default()
+	secure := func(key string) TLS {
+		return TLS{Key: key, RequirePeer: true, Depth: 10, ReuseSessions: true, Versions: []uint16{tls.VersionTLS13, tls.VersionTLS12}}
+	}
 	want := Config{
-		Listeners:   []string{":5672"},
+		Listeners: []string{":5672"}, TLS: secure("ssl_options"), Socket: Socket{NoDelay: true, KeepAlive: true},
+		Management: Management{MaxBodyBytes: 20e6,
+			Web: Web{"management", Endpoint{Port: "15672", On: true}, Endpoint{Port: "15671"}, secure("management.ssl")}},
+		Prometheus: Prometheus{Path: "/metrics",
+			Web: Web{"prometheus", Endpoint{Host: "127.0.0.1", Port: "15692", On: true}, Endpoint{Host: "127.0.0.1", Port: "15691"}, secure("prometheus.ssl")}},
 		DefaultUser: "guest", DefaultPass: "guest", DefaultVhost: "/", LoopbackUsers: []string{"guest"},
-		ClusterName: got.ClusterName,
-		Heartbeat:   time.Minute, FrameMax: 128 << 10, ChannelMax: 2047,
+		DefaultUserTags: []string{"administrator"}, DefaultConfigure: ".*", DefaultWrite: ".*", DefaultRead: ".*",
+		Mechanisms: []string{"PLAIN", "AMQPLAIN"}, CertificateLogin: CertificateLogin{From: "distinguished_name", SANType: "dns"},
+		HashingAlgorithm: "warren_password_hashing_pbkdf2", NodeName: got.NodeName, ClusterName: got.ClusterName,
+		Heartbeat: time.Minute, FrameMax: 128 << 10, ChannelMax: 2047,
 		HandshakeTimeout: 10 * time.Second, ConsumerTimeout: 30 * time.Minute,
 		MaxMessageSize: 128 << 20, DefaultQueueType: "classic",
 		MemoryLimit: Limit{Fraction: 0.6}, DiskFreeLimit: Limit{Bytes: 50e6},
+		Log: Log{Console: LogOutput{On: true}, Name: "false"},
 	}
-	if !reflect.DeepEqual(got, want) || !strings.HasPrefix(got.ClusterName, "warren@") {
+	if !reflect.DeepEqual(got, want) || !strings.HasPrefix(got.ClusterName, "warren@") || !strings.HasPrefix(got.NodeName, "rabbit@") {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
@@ -51,7 +63,7 @@ func TestSettings(t *testing.T) {
 		{"", env{"RABBITMQ_NODE_IP_ADDRESS": "localhost"}, listeners("127.0.0.1:5672")},
 		{"listeners.tcp.a = 2", env{"RABBITMQ_NODE_PORT": "1"}, listeners(":2")},
 
-		{"auth_backends.1 = internal\nauth_mechanisms.1 = PLAIN\nlisteners.ssl = none", nil, func(*Config) {}},
+		{"auth_backends.1 = internal\nlisteners.ssl = none\ndeprecated_features.permit.global_qos = true\nssl_options.honor_cipher_order = true", nil, func(*Config) {}},
 		{"loopback_users.guest = False", nil, loopback()},
 		{"loopback_users = none\nloopback_users.bob = true", nil, loopback()},
 		{`loopback_users.j\.doe = true` + "\nloopback_users.bob = false", nil, loopback("guest", "j.doe")},
@@ -73,7 +85,41 @@ func TestSettings(t *testing.T) {
 		{"disk_free_limit.relative = 1.5\ntotal_memory_available_override_value = 2GB", nil,
 			func(c *Config) { c.DiskFreeLimit, c.TotalMemory = Limit{Fraction: 1.5}, 2e9 }},
 		{"log.console.level = debug\nlog.default.level = error\nlog.console.formatter = json", nil,
-			func(c *Config) { c.LogLevel, c.LogJSON = slog.LevelDebug, true }},
+			func(c *Config) {
+				c.Log.Console, c.Log.File.Level = LogOutput{true, slog.LevelDebug, true}, slog.LevelError
+			}},
+		{"log.file = a.log\nlog.console = false", env{"RABBITMQ_LOG_BASE": "logs"},
+			func(c *Config) { c.Log = Log{File: LogOutput{On: true}, Dir: "logs", Name: "a.log"} }},
+		{"log.file = a.log\nlog.console = false", env{"RABBITMQ_LOGS": "-"}, func(c *Config) { c.Log.Name = "-" }},
+
+		{"", env{"RABBITMQ_NODENAME": "a@b"}, func(c *Config) { c.NodeName = "a@b" }},
+		{"", env{"RABBITMQ_NODENAME": "hare"}, func(c *Config) { c.NodeName = strings.Replace(c.NodeName, "rabbit", "hare", 1) }},
+		{"default_user_tags.management = true\ndefault_permissions.write = ^$", nil,
+			func(c *Config) { c.DefaultUserTags, c.DefaultWrite = []string{"management"}, "^$" }},
+		{"default_user_tags.administrator = false", nil, func(c *Config) { c.DefaultUserTags = nil }},
+		{"auth_mechanisms.1 = plain\nauth_mechanisms.2 = EXTERNAL\nssl_cert_login_from = subject_alt_name", nil,
+			func(c *Config) {
+				c.Mechanisms, c.CertificateLogin.From = []string{"PLAIN", "EXTERNAL"}, "subject_alternative_name"
+			}},
+		{"definitions.import_backend = local_filesystem\ndefinitions.local.path = b\nload_definitions = a", nil, func(c *Config) { c.Definitions = "b" }},
+
+		{"ssl_options.ciphers.1 = ECDHE-RSA-AES256-GCM-SHA384\nssl_options.ciphers.2 = ECDHE-ECDSA-CHACHA20-POLY1305", nil, func(c *Config) {
+			c.TLS.Ciphers = []uint16{tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384, tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256}
+			c.TLS.Versions = []uint16{tls.VersionTLS12}
+		}},
+		{"management.ssl.certfile = a", nil, func(c *Config) {
+			m := &c.Management
+			m.TLS.CertFile, m.Plain.On, m.Secure.On, m.Secure.Asked = "a", false, true, true
+		}},
+		{"management.ssl.certfile = a\nmanagement.listener.port = 1", nil, func(c *Config) {
+			m := &c.Management
+			m.TLS.CertFile, m.Plain, m.Secure.On, m.Secure.Asked = "a", Endpoint{"", "1", true, true}, true, true
+		}},
+		{"prometheus.tcp.port = 1", nil, func(c *Config) { c.Prometheus.Plain = Endpoint{"127.0.0.1", "1", true, true} }},
+		{"management.path_prefix = a/b/\nmanagement.cors.allow_origins.1 = https://Example.com/", nil,
+			func(c *Config) {
+				c.Management.PathPrefix, c.Management.AllowedOrigins = "/a/b", []string{"https://example.com"}
+			}},
 	} {
 		want := Default()
 		test.want(&want)
@@ -160,14 +206,27 @@ func TestErrors(t *testing.T) {
 		"default_pass = encrypted:hunter2":                      "encrypted values are not supported",
 		"default_pass = hunter2\nheartbeat = $(default_pass)":   `r.conf:2: heartbeat = "$(default_pass)"`,
 		"heartbeat = '1\ndefault_pass = hunter2'":               `r.conf:1: heartbeat = "1"`,
-		"ssl_options.password = hunter2":                        "r.conf:1: ssl_options.password: Warren does not serve TLS",
-		"definitions.https.url = https://a:hunter2@example.com": "does not load definitions",
+		"ssl_options.key.RSAPrivateKey = hunter2":               "r.conf:1: ssl_options.key.RSAPrivateKey: Warren cannot honour",
+		"definitions.https.url = https://a:hunter2@example.com": "from local files only",
 
 		"auth_backends.1 = internal\nauth_backends.2.authz = ldap": `r.conf:2: auth_backends.2.authz = "ldap"`,
-		"auth_mechanisms.1 = EXTERNAL":                             "PLAIN and AMQPLAIN",
-		"listeners.ssl.default = 5671":                             "does not serve TLS",
-		"management.load_definitions = d.json":                     "does not load definitions",
-		"default_permissions.write = ^$":                           "every permission",
+		"auth_mechanisms.1 = EXTERNAL":                             "set ssl_options.verify = verify_peer",
+		"auth_mechanisms.1 = ANONYMOUS":                            "no client could log in",
+		"default_permissions.write = (":                            "use a regular expression",
+		"management.disable_basic_auth = true":                     "takes passwords only",
+		"management.path_prefix = /a/../b":                         "use a path",
+		"management.cors.allow_origins.1 = example.com":            "use a scheme and a host",
+
+		"\nlisteners.ssl.default = 5671":                 `r.conf:2: listeners.ssl.default = "5671": a TLS listener needs a certificate; set ssl_options.certfile`,
+		"prometheus.ssl.password = hunter2":              "set prometheus.ssl.certfile",
+		"management.listener.ssl = true":                 "from the management.ssl keys",
+		"ssl_options.verify = verify_peer":               "set ssl_options.cacertfile",
+		"ssl_options.fail_if_no_peer_cert = true":        "clients are not asked for a certificate",
+		"ssl_options.verfy = verify_peer":                "cannot honour this TLS option",
+		"ssl_options.crl_check = peer":                   "does not check revocation lists",
+		"ssl_options.versions.1 = sslv3":                 "use tlsv1,",
+		"ssl_options.ciphers.1 = RC4-MD5":                "none of the listed suites",
+		"ssl_options.ciphers.1 = TLS_AES_256_GCM_SHA384": "list TLS_AES_128_GCM_SHA256 and TLS_CHACHA20_POLY1305_SHA256 too",
 	} {
 		if _, _, err := parse(text, nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gives error %v, want %q in it", text, err, want)
@@ -177,14 +236,14 @@ func TestErrors(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for text, want := range map[string]string{
-		"hearbeat = 1\nhearbeat = 2":              "r.conf:2: ignoring hearbeat, which is not a setting of Warren; did you mean heartbeat?",
-		"listener.tcp.main = 1":                   "did you mean listeners.tcp.main?",
-		"default_pas = hunter2":                   "did you mean default_pass?",
-		"hipe_compile = $(UNSET)":                 "ignoring hipe_compile, which is not a setting of Warren",
-		"mqtt.listeners.tcp.1 = 127.0.0.1:1883":   "not a setting of Warren",
-		"management.tcp.port = 15672":             "not a setting of Warren",
-		"default_pass = hunter2#hunter2":          "put the value in single quotes",
-		`default_pass = "hunter2" # with a space`: "only single quotes are removed",
+		"hearbeat = 1\nhearbeat = 2":                               "r.conf:2: ignoring hearbeat, which is not a setting of Warren; did you mean heartbeat?",
+		"listener.tcp.main = 1":                                    "did you mean listeners.tcp.main?",
+		"default_pas = hunter2":                                    "did you mean default_pass?",
+		"hipe_compile = $(UNSET)":                                  "ignoring hipe_compile, which is not a setting of Warren",
+		"mqtt.listeners.tcp.1 = 127.0.0.1:1883":                    "not a setting of Warren",
+		"auth_mechanisms.1 = PLAIN\nauth_mechanisms.2 = ANONYMOUS": "ignoring this line: Warren does not offer this mechanism",
+		"default_pass = hunter2#hunter2":                           "put the value in single quotes",
+		`default_pass = "hunter2" # with a space`:                  "only single quotes are removed",
 	} {
 		_, got, err := parse(text, nil)
 		if err != nil || len(got) != 1 || !strings.HasSuffix(got[0], want) || strings.Contains(got[0], "hunter2") {
@@ -199,6 +258,24 @@ func TestEveryBadValueIsReported(t *testing.T) {
 r.conf:1: heartbeat = "x": use a whole number from 0 to 65535`
 	if err == nil || err.Error() != want {
 		t.Errorf("got error %v, want %s", err, want)
+	}
+}
+
+func TestAnIgnoredPasswordFileStopsStartUp(t *testing.T) {
+	if _, _, err := parse("", env{"RABBITMQ_DEFAULT_PASS_FILE": "/run/secrets/mq"}); err == nil || !strings.Contains(err.Error(), "default_pass = $(<file)") {
+		t.Errorf("got error %v", err)
+	}
+}
+
+func TestAdvancedConfigThatProtectsStopsStartUp(t *testing.T) {
+	for text, want := range map[string]string{
+		"[{rabbit, [\n% {auth_backends, []},\n{ssl_options , []}]}].": "a.config:3: Warren reads no Erlang terms, and would be less protected without ssl_options",
+		"[{rabbit, [\n% {auth_backends, []},\n]}].":                   "<nil>",
+	} {
+		r := reader{readFile: func(string) ([]byte, error) { return []byte(text), nil }}
+		if got := fmt.Sprint(r.skipAdvanced("a.config")); !strings.HasPrefix(got, want) {
+			t.Errorf("%q gives %s, want %s", text, got, want)
+		}
 	}
 }
 

@@ -10,13 +10,14 @@ import (
 	"strings"
 )
 
-func addListener(c *Config, _, text string) error {
-	address, err := listenAddress(text)
-	// Port 0 picks a new port each time, so only the others can repeat.
-	if err == nil && (strings.HasSuffix(address, ":0") || !slices.Contains(c.Listeners, address)) {
-		c.Listeners = append(c.Listeners, address)
+// distinct drops repeated addresses. Port 0 picks a new port each time, so it is never a repeat.
+func distinct(addresses []string) (kept []string) {
+	for _, address := range addresses {
+		if strings.HasSuffix(address, ":0") || !slices.Contains(kept, address) {
+			kept = append(kept, address)
+		}
 	}
-	return err
+	return kept
 }
 
 func setDefaultHost(c *Config, _, text string) (err error) {

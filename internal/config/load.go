@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -35,10 +36,13 @@ func (r *reader) findFiles(main string) ([]string, error) {
 	}
 	var paths []string
 	more := r.getenv("RABBITMQ_CONFIG_FILES")
+	advanced := r.getenv("RABBITMQ_ADVANCED_CONFIG_FILE")
 	if main != "" {
-		paths = append(paths, main)
-		if advanced := beside(main, "advanced.config"); isFile(advanced) {
-			r.warn("%s: ignoring this file, since Warren reads no Erlang terms", advanced)
+		paths, advanced = append(paths, main), cmp.Or(advanced, beside(main, "advanced.config"))
+	}
+	if isFile(advanced) {
+		if err := r.skipAdvanced(advanced); err != nil {
+			return nil, err
 		}
 	}
 	switch {
@@ -73,6 +77,7 @@ func (r *reader) addFiles(paths []string, including []fs.FileInfo) error {
 		if err != nil {
 			return err
 		}
+		r.files = append(r.files, path)
 		for _, e := range entries {
 			if e.key != includeKey {
 				r.add(e)

@@ -11,6 +11,7 @@ type reader struct {
 	getenv   func(string) string
 	readFile func(path string) ([]byte, error)
 
+	files    []string
 	entries  []entry
 	index    map[string]int // by key, into entries
 	warnings []string
@@ -80,10 +81,28 @@ func (r *reader) config() (Config, []string, error) {
 			}
 		}
 	}
-	if err := errors.Join(errs...); err != nil {
+	err := errors.Join(append(errs, r.refuseVariables())...)
+	if err == nil { // or one bad value would be blamed on the keys that depend on it too
+		err = relate(&c, given)
+	}
+	if err != nil {
 		return Config{}, r.warnings, err
 	}
+	c.Files, c.Listeners, c.TLSListeners = r.files, distinct(c.Listeners), distinct(c.TLSListeners)
 	return c, r.warnings, nil
+}
+
+// relate settles what depends on more than one key.
+func relate(c *Config, given map[*setting][]entry) error {
+	var errs []error
+	for i := range settings {
+		if s := &settings[i]; s.then != nil && len(given[s]) > 0 {
+			if err := s.then(c); err != nil {
+				errs = append(errs, fmt.Errorf("%v: %w", given[s][0], err))
+			}
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (r *reader) apply(c *Config, s *setting, e entry) error {
@@ -94,7 +113,10 @@ func (r *reader) apply(c *Config, s *setting, e entry) error {
 	if e.secret() && strings.HasPrefix(value, "encrypted:") {
 		return errors.New("encrypted values are not supported; keep the plain value in a file and write $(<file)")
 	}
-	if err := s.set(c, s.member(e.key), value); err != nil {
+	err = s.set(c, s.member(e.key), value)
+	if reason, harmless := errors.AsType[caution](err); harmless {
+		r.warn("%v: ignoring this line: %s", e, reason)
+	} else if err != nil {
 		return err
 	}
 	// These two read as in RabbitMQ, which is seldom what the writer meant.

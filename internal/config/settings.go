@@ -1,10 +1,12 @@
 package config
 
 import (
-	"log/slog"
 	"math"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/warren/warren/internal/plugins"
 )
 
 // setting is a key of rabbitmq.conf, a variable, or both.
@@ -14,45 +16,80 @@ type setting struct {
 	preset string // the default, as a file would give it
 	help   string // Markdown
 	set    setter
+	// then runs once all values are stored, if a file gives this key. It is for
+	// what depends on other keys, and its error is blamed on this one's line.
+	then func(*Config) error
 }
 
 // setter stores a value. name is what stood for anyName. Its error says what
 // to write instead, and must not quote the value.
 type setter func(c *Config, name, value string) error
 
+// caution is the error of a setter that can safely go on without the value.
+type caution string
+
+func (c caution) Error() string { return string(c) }
+
 const anyName = "NAME"
 
 // settings are applied in this order, whatever the file's, so that a row
 // overrides those above it.
-var settings = []setting{
+var settings = slices.Concat(amqpListenerSettings, tlsSettings("ssl_options", func(c *Config) *TLS { return &c.TLS }),
+	accessSettings, nodeSettings, limitSettings, managementSettings, prometheusSettings, logSettings)
+
+var amqpListenerSettings = []setting{
 	{env: "RABBITMQ_NODE_IP_ADDRESS", set: setDefaultHost,
 		help: "Address of the default AMQP listener. Unused if the file names a listener."},
 	{env: "RABBITMQ_NODE_PORT", set: setDefaultPort,
 		help: "Port of the default AMQP listener. Unused if the file names a listener."},
-	{key: "listeners.tcp.NAME", preset: "5672", set: addListener,
+	{key: "listeners.tcp.NAME", preset: "5672", set: addTo(listenAddress, func(c *Config) *[]string { return &c.Listeners }),
 		help: "An AMQP listener: a port on every interface, `127.0.0.1:5672`, `[::1]:5672` or `::1:5672`."},
 	{key: "listeners.tcp", set: none(func(c *Config) { c.Listeners = nil }),
 		help: "`none` turns every AMQP listener off."},
+	{key: "listeners.ssl.NAME", set: addTo(listenAddress, func(c *Config) *[]string { return &c.TLSListeners }),
+		then: func(c *Config) error { return c.TLS.checkIdentity(len(c.TLSListeners) > 0) },
+		help: "An AMQP listener with [TLS](tls.md), usually `5671`."},
+	{key: "listeners.ssl", set: none(func(c *Config) { c.TLSListeners = nil }),
+		help: "`none` turns every AMQP listener with TLS off."},
+	{key: "tcp_listen_options.nodelay", preset: "true", set: field(boolean, func(c *Config, v bool) { c.Socket.NoDelay = v }),
+		help: "`false` lets the system hold small writes back."},
+	{key: "tcp_listen_options.keepalive", preset: "true", set: field(boolean, func(c *Config, v bool) { c.Socket.KeepAlive = v }),
+		help: "Whether TCP probes idle connections."},
+	{key: "tcp_listen_options.sndbuf", set: field(upTo(math.MaxInt32), func(c *Config, v int) { c.Socket.SendBytes = v }),
+		help: "A connection's send buffer in the kernel, in bytes; sized by the system unless set."},
+	{key: "tcp_listen_options.recbuf", set: field(upTo(math.MaxInt32), func(c *Config, v int) { c.Socket.ReceiveBytes = v }),
+		help: "Likewise its receive buffer."},
+}
 
-	{key: "default_user", env: "RABBITMQ_DEFAULT_USER", preset: "guest",
-		set:  field(shortName, func(c *Config, v string) { c.DefaultUser = v }),
-		help: "The user created on first start."},
-	{key: "default_pass", env: "RABBITMQ_DEFAULT_PASS", preset: "guest",
-		set:  field(nonEmpty, func(c *Config, v string) { c.DefaultPass = v }),
-		help: "That user's password."},
-	{key: "default_vhost", env: "RABBITMQ_DEFAULT_VHOST", preset: "/",
-		set:  field(shortName, func(c *Config, v string) { c.DefaultVhost = v }),
-		help: "The virtual host created on first start."},
-	{key: "loopback_users.guest", preset: "true",
-		set:  func(c *Config, _, value string) error { return addLoopbackUser(c, "guest", value) },
-		help: "`false` lets `guest` log in from other machines."},
-	{key: "loopback_users.NAME", set: addLoopbackUser,
-		help: "`true` lets the user log in from this machine only."},
-	{key: "loopback_users", set: none(func(c *Config) { c.LoopbackUsers = nil }),
-		help: "`none` lets every user log in from anywhere."},
+var nodeSettings = []setting{
+	{env: "RABBITMQ_NODENAME", set: field(shortName, setNodeName),
+		help: "The node's name in the API and the metrics; `rabbit@` and the short host name unless set."},
 	{key: "cluster_name", set: field(nonEmpty, func(c *Config, v string) { c.ClusterName = v }),
 		help: "The name announced to clients; `warren@` and the host name unless set."},
+	{env: "RABBITMQ_PID_FILE", set: field(nonEmpty, func(c *Config, v string) { c.PIDFile = v }),
+		help: "A file that holds the process's id while the broker runs."},
+	{env: plugins.FileVariable, set: field(nonEmpty, func(c *Config, v string) { c.PluginsFile = v }),
+		help: "The list of [enabled plugins](#plugins); `enabled_plugins` in the data directory unless set."},
 
+	{key: "management.load_definitions", set: field(nonEmpty, setDefinitions), help: "An older name of `definitions.local.path`."},
+	{key: "load_definitions", set: field(nonEmpty, setDefinitions), help: "Another older name of it."},
+	{key: "definitions.local.path", set: field(nonEmpty, setDefinitions),
+		help: "A [definitions](#definitions-at-start) file, or a directory of them, to import at every start."},
+	{key: "definitions.skip_if_unchanged", preset: "false",
+		set:  field(boolean, func(c *Config, v bool) { c.SkipUnchangedDefinitions = v }),
+		help: "`true` imports them only if they differ from the last ones imported."},
+}
+
+func setDefinitions(c *Config, path string) { c.Definitions = path }
+
+func setNodeName(c *Config, name string) {
+	if !strings.Contains(name, "@") {
+		name += strings.TrimPrefix(c.NodeName, "rabbit")
+	}
+	c.NodeName = name
+}
+
+var limitSettings = []setting{
 	{key: "heartbeat", preset: "60",
 		set:  field(upTo(math.MaxUint16), func(c *Config, v int) { c.Heartbeat = time.Duration(v) * time.Second }),
 		help: "The heartbeat timeout proposed to clients, in seconds; 0 proposes none."},
@@ -91,14 +128,6 @@ var settings = []setting{
 	{key: "disk_free_limit.absolute", preset: "50MB",
 		set:  field(size, func(c *Config, v int64) { c.DiskFreeLimit = Limit{Bytes: v} }),
 		help: "The disk space to keep free, as a size. If set, it overrides the relative limit."},
-
-	{key: "log.default.level", preset: "info", set: field(logLevel, func(c *Config, v slog.Level) { c.LogLevel = v }),
-		help: "`debug`, `info`, `notice`, `warning`, `error`, `critical`, `alert`, `emergency` or `none`."},
-	{key: "log.console.level", set: field(logLevel, func(c *Config, v slog.Level) { c.LogLevel = v }),
-		help: "Overrides `log.default.level`."},
-	{key: "log.console.formatter", preset: "plaintext",
-		set:  field(oneOf("plaintext", "json"), func(c *Config, v string) { c.LogJSON = v == "json" }),
-		help: "`plaintext` or `json`."},
 }
 
 // lookUp returns the setting of a key, or nil. A key with a row of its own is

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 	"slices"
 	"strconv"
@@ -44,12 +43,14 @@ func none(empty func(*Config)) setter {
 	}
 }
 
-func addLoopbackUser(c *Config, name, text string) error {
+// addTo makes the setter of a family whose values form a list.
+func addTo[T comparable](parse func(string) (T, error), list func(*Config) *[]T) setter {
+	return field(parse, func(c *Config, v T) { *list(c) = append(*list(c), v) })
+}
+
+func boolean(text string) (bool, error) {
 	choice, err := oneOf("true", "false")(text)
-	if choice == "true" {
-		c.LoopbackUsers = append(c.LoopbackUsers, name)
-	}
-	return err
+	return choice == "true", err
 }
 
 func nonEmpty(text string) (string, error) {
@@ -177,15 +178,4 @@ func frameSize(text string) (int, error) {
 		return 0, fmt.Errorf("use a number of bytes from %d", minFrameBytes)
 	}
 	return int(n), nil
-}
-
-func logLevel(text string) (slog.Level, error) {
-	names := []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency", "none"}
-	name, err := oneOf(names...)(text)
-	if err != nil {
-		return 0, err
-	}
-	levels := []slog.Level{slog.LevelDebug, slog.LevelInfo, slog.LevelInfo + 2, slog.LevelWarn, slog.LevelError,
-		slog.LevelError + 4, slog.LevelError + 8, slog.LevelError + 12, math.MaxInt32}
-	return levels[slices.Index(names, name)], nil
 }

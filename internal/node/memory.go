@@ -31,6 +31,10 @@ func newMemory(cfg *config.Config, ownsProcess bool) memory {
 	m.limit = cfg.MemoryLimit.Of(m.total)
 	if ownsProcess {
 		m.usage, m.release = processMemory, new(releaser).release
+		// Near the container's limit the collector should work harder, not the kernel kill the process.
+		if debug.SetMemoryLimit(-1) == math.MaxInt64 { // GOMEMLIMIT has not set it
+			debug.SetMemoryLimit(max(m.total/10*9, m.limit))
+		}
 	}
 	return m
 }

@@ -1,18 +1,25 @@
 // Package node assembles a running broker from its settings: the engine on its
-// data directory, and the listeners in front of it.
+// data directory, and the listeners in front of it. No listener opens until the
+// data is recovered and the definitions are in, and a start that fails leaves
+// nothing running.
 package node
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"net"
 	"sync"
+	"time"
 
+	"github.com/warren/warren/internal/admin"
 	"github.com/warren/warren/internal/amqp"
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/config"
+	"github.com/warren/warren/internal/control"
 	"github.com/warren/warren/internal/engine"
+	"github.com/warren/warren/internal/httpapi"
 	"github.com/warren/warren/internal/socket"
 	"github.com/warren/warren/internal/vfs"
 )
@@ -22,6 +29,16 @@ type Options struct {
 	Config config.Config
 	Disk   vfs.FS
 	Logger *slog.Logger
+	// Log, if it is where Logger comes from, lets operators change the level.
+	Log *Log
+
+	// DataDir is Disk's path, if the node is to have a control socket there.
+	DataDir string
+	// PluginsFile lists the enabled plugins, and remembers changes. Without
+	// one, Plugins are enabled.
+	PluginsFile string
+	Plugins     []string
+
 	// OwnsProcess lets the node judge memory by the whole process's, and have
 	// the runtime give it back. A node inside another program does neither.
 	OwnsProcess bool
@@ -32,48 +49,100 @@ type Options struct {
 // Node is a running broker.
 type Node struct {
 	Broker *broker.Broker
-	// Addrs are where it listens for AMQP.
+	Admin  *admin.Admin
+	// Addrs are where it listens for AMQP, those with TLS last.
 	Addrs []net.Addr
 
-	amqp  *amqp.Server
-	close func() error
+	options   Options
+	startedAt time.Time
+	memory    memory
+	listeners listeners
+	amqp      *amqp.Server
+	services  services
+	control   *webServer     // or nil
+	draining  sync.WaitGroup // web servers that are finishing their requests
+
+	stopAsked chan struct{}
+	askToStop func()
+	close     func() error
 }
 
 // Start recovers the data directory and begins to serve.
 func Start(o Options) (*Node, error) {
-	cfg := &o.Config
-	memory := newMemory(cfg, o.OwnsProcess)
+	o.Logger, o.Log = cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), cmp.Or(o.Log, new(Log))
+	n := &Node{options: o, startedAt: time.Now(), stopAsked: make(chan struct{})}
+	n.askToStop, n.close = sync.OnceFunc(func() { close(n.stopAsked) }), sync.OnceValue(n.stop)
+	cfg := &n.options.Config
+	// These are read first, so that a wrong path leaves a new data directory unused.
+	definitions, err := readDefinitions(cfg.Definitions)
+	if err != nil {
+		return nil, err
+	}
+	n.memory = newMemory(cfg, o.OwnsProcess)
 	e, err := engine.Open(o.Disk, engine.Options{
 		Logger: o.Logger, FirstSettings: func() ([]catalog.Setting, error) { return firstSettings(cfg), nil },
 		DefaultQueueType: cfg.DefaultQueueType, ConsumerTimeout: cfg.ConsumerTimeout,
-		DiskFreeBytes: cfg.DiskFreeLimit.Of(memory.total), MemoryBytes: memory.limit,
-		MemoryUsage: memory.usage, ReleaseMemory: memory.release, Sizes: o.Sizes,
+		DiskFreeBytes: cfg.DiskFreeLimit.Of(n.memory.total), MemoryBytes: n.memory.limit,
+		MemoryUsage: n.memory.usage, ReleaseMemory: n.memory.release, Sizes: o.Sizes,
 	})
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Broker: broker.New(e, broker.Options{
-		Logger: o.Logger, LoopbackUsers: cfg.LoopbackUsers,
-		MaxMessageBytes: cfg.MaxMessageSize, ConsumerMaxPerChannel: cfg.ConsumerMaxPerChannel, MemoryBytes: memory.limit,
-	})}
-	n.amqp = amqp.NewServer(n.Broker, amqp.Options{
-		Logger: o.Logger, Quota: socket.NewQuota(cfg.ConnectionMax, o.Logger),
-		ClusterName: func() string { return cfg.ClusterName },
-		FrameMax:    cfg.FrameMax, ChannelMax: cfg.ChannelMax, Heartbeat: cfg.Heartbeat, HandshakeTimeout: cfg.HandshakeTimeout,
-	})
-	n.close = sync.OnceValue(func() error {
-		e.Quiesce()
-		n.amqp.Close()
-		return e.Close()
-	})
-	for _, address := range cfg.Listeners {
-		l, err := socket.Listen(address, "listeners.tcp.default or RABBITMQ_NODE_PORT")
-		if err != nil {
-			return nil, errors.Join(err, n.Close())
-		}
-		n.Serve(l)
+	n.assemble(e)
+	if err = n.importDefinitions(definitions); err == nil {
+		err = n.listen()
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
+}
+
+func (n *Node) assemble(e *engine.Engine) {
+	cfg, logger := &n.options.Config, n.options.Logger
+	n.listeners.init(cfg.Socket, socket.NewQuota(cfg.ConnectionMax, logger), logger)
+	n.Broker = broker.New(e, broker.Options{
+		Logger: logger, LoopbackUsers: cfg.LoopbackUsers,
+		MaxMessageBytes: cfg.MaxMessageSize, ConsumerMaxPerChannel: cfg.ConsumerMaxPerChannel, MemoryBytes: n.memory.limit,
+	})
+	n.Admin = admin.New(n.Broker, n, admin.Options{
+		Logger: logger, HashingAlgorithm: cfg.HashingAlgorithm, DefaultQueueType: cfg.DefaultQueueType, ClusterName: cfg.ClusterName,
+	})
+	n.amqp = amqp.NewServer(n.Broker, amqp.Options{
+		Logger: logger, Quota: n.listeners.quota, ClusterName: n.Admin.ClusterName,
+		FrameMax: cfg.FrameMax, ChannelMax: cfg.ChannelMax, Heartbeat: cfg.Heartbeat, HandshakeTimeout: cfg.HandshakeTimeout,
+		Mechanisms: cfg.Mechanisms, CertificateLogin: cfg.CertificateLogin, Redirect: n.listeners.redirect,
+	})
+}
+
+// listen opens AMQP last, and answers the command line only after that, because
+// scripts take either as the sign that everything is up.
+func (n *Node) listen() error {
+	o := &n.options
+	if o.DataDir != "" {
+		if l, err := control.Listen(o.DataDir); err != nil {
+			o.Logger.Warn("the command line can reach this broker only by URL", "cause", err)
+		} else {
+			n.control = n.newWebServer(httpapi.NewLocal(n.Admin), l)
+			n.control.ReadTimeout, n.control.WriteTimeout = 0, 0 // a backup takes as long as it takes
+			defer n.control.serve()
+		}
+	}
+	if err := n.startPlugins(); err != nil {
+		return err
+	}
+	var ports []port
+	for _, address := range o.Config.Listeners {
+		ports = append(ports, port{protocol: protocolAMQP, address: address, setting: "listeners.tcp.default or RABBITMQ_NODE_PORT"})
+	}
+	for _, address := range o.Config.TLSListeners {
+		ports = append(ports, port{protocol: protocolAMQPS, address: address, setting: "listeners.ssl.default", tls: &o.Config.TLS})
+	}
+	opened, err := n.listeners.openAll(ports)
+	for _, l := range opened {
+		n.Serve(l)
+	}
+	return err
 }
 
 // Serve serves AMQP on one more listener, which the node will close.
@@ -82,21 +151,20 @@ func (n *Node) Serve(l net.Listener) {
 	n.amqp.Serve(l)
 }
 
+// StopAsked is closed when an operator has asked the node to stop. Its owner should then call Close.
+func (n *Node) StopAsked() <-chan struct{} { return n.stopAsked }
+
 // Close tells the clients, syncs everything and stops. It may be called again.
 func (n *Node) Close() error { return n.close() }
 
-// firstSettings are the vhost and the administrator that a new broker has.
-func firstSettings(cfg *config.Config) []catalog.Setting {
-	algorithm := broker.PBKDF2
-	if cfg.DefaultPass == config.Default().DefaultPass {
-		algorithm = broker.SHA256 // everyone knows this one, so a slow hash would only slow the start
+func (n *Node) stop() error {
+	n.Broker.Engine.Quiesce()
+	n.stopPlugins()
+	if n.control != nil {
+		n.control.stop()
 	}
-	return []catalog.Setting{
-		&catalog.VHostSettings{Name: cfg.DefaultVhost, Description: "Default virtual host"},
-		&catalog.User{
-			Name: cfg.DefaultUser, Tags: []string{"administrator"},
-			PasswordHash: broker.HashPassword(algorithm, cfg.DefaultPass), HashingAlgorithm: algorithm,
-		},
-		&catalog.Permission{VHost: cfg.DefaultVhost, User: cfg.DefaultUser, Configure: ".*", Write: ".*", Read: ".*"},
-	}
+	n.amqp.Close()
+	n.draining.Wait()
+	n.Admin.Close()
+	return n.Broker.Engine.Close()
 }

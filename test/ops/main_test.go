@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"log/slog"
-	"net"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/warren/warren/internal/config"
 	"github.com/warren/warren/internal/node"
+	"github.com/warren/warren/internal/plugins"
 	"github.com/warren/warren/internal/vfs"
 )
 
@@ -37,22 +36,17 @@ func TestMain(m *testing.M) {
 
 // broker is a node inside the test's process.
 type broker struct {
-	node    *node.Node
-	dataDir string
-	amqpURL string
-	httpURL string // with no login and no path
+	node       *node.Node
+	dataDir    string
+	amqpURL    string
+	httpURL    string // with no login and no path
+	metricsURL string
 }
 
 // launch starts a broker on free ports. The settings are lines of a rabbitmq.conf.
 func launch(dir string, settings ...string) (*broker, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	port := l.Addr().(*net.TCPAddr).Port
-	l.Close()
 	settings = append([]string{
-		"management.tcp.ip = 127.0.0.1", fmt.Sprint("management.tcp.port = ", port),
+		"management.tcp.ip = 127.0.0.1", "management.tcp.port = 0", "prometheus.tcp.port = 0",
 		"password_hashing_module = rabbit_password_hashing_sha256", // the default is slow on purpose
 	}, settings...)
 	cfg, _, err := config.Parse("settings", []byte(strings.Join(settings, "\n")), func(string) string { return "" })
@@ -64,11 +58,20 @@ func launch(dir string, settings ...string) (*broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	n, err := node.Start(node.Options{Config: cfg, Disk: disk, Logger: slog.New(slog.DiscardHandler)})
+	n, err := node.Start(node.Options{Config: cfg, Disk: disk, DataDir: dir, PluginsFile: plugins.File("", dir)})
 	if err != nil {
 		return nil, err
 	}
-	return &broker{n, dir, fmt.Sprintf("amqp://guest:guest@%v/", n.Addrs[0]), fmt.Sprint("http://127.0.0.1:", port)}, nil
+	b := &broker{node: n, dataDir: dir, amqpURL: fmt.Sprintf("amqp://guest:guest@%v/", n.Addrs[0])}
+	for _, l := range n.Listeners() {
+		switch l.Protocol {
+		case "http":
+			b.httpURL = fmt.Sprint("http://", l.Address)
+		case "http/prometheus":
+			b.metricsURL = fmt.Sprint("http://", l.Address, "/metrics")
+		}
+	}
+	return b, nil
 }
 
 // ownBroker returns a box in the vhost "/" of a broker that only this test uses.
