@@ -6,9 +6,16 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/warren/warren/internal/cli/ctl"
+	"github.com/warren/warren/internal/cli/exit"
+	"github.com/warren/warren/internal/cli/rabbitmqadmin"
+	"github.com/warren/warren/internal/cli/render"
 	"github.com/warren/warren/internal/version"
 )
 
@@ -20,24 +27,103 @@ type Process struct {
 	Stdout, Stderr io.Writer
 }
 
+// A tool stands in for one of RabbitMQ's, as `warren WORD` or through a link.
+// Each is a program of its own, built only when it is the one to run.
+type tool struct {
+	word, link, help string
+	// build is told the name that the tool was called by.
+	build func(name string, getenv func(string) string) *cobra.Command
+}
+
+var tools = []tool{
+	{"ctl", "rabbitmqctl", "Manage users, vhosts, policies, queues and the node", ctl.Control},
+	{"plugins", "rabbitmq-plugins", "Switch the management, MQTT and Prometheus listeners", ctl.Plugins},
+	{"diagnostics", "rabbitmq-diagnostics", "Run health checks and inspect the node", ctl.Diagnostics},
+	{"queues", "rabbitmq-queues", "Run the checks of replicated queues", ctl.Queues},
+	{"admin", "rabbitmqadmin", "Declare, list, publish and get through the HTTP API", rabbitmqadmin.Command},
+}
+
 // Run runs a command until it is done or ctx ends, and returns its exit code.
 func Run(ctx context.Context, p Process) int {
+	root, args := choose(p)
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
+	root.SetIn(p.Stdin)
+	root.SetOut(p.Stdout)
+	root.SetErr(p.Stderr)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	render.Linef(p.Stderr, "%s %s", root.ErrPrefix(), strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; "))
+	return int(exit.Of(err, exit.Failure))
+}
+
+// choose returns the program that the process was started as, and its arguments.
+func choose(p Process) (*cobra.Command, []string) {
+	name, args := strings.TrimSuffix(filepath.Base(p.Args[0]), ".exe"), p.Args[1:]
+	if name == "rabbitmq-server" {
+		return serverCommand(p), args
+	}
+	for _, t := range tools {
+		if name == t.link {
+			return t.command(name, p), args
+		}
+	}
+	word := 0 // where a tool's word would be
+	switch {
+	case len(args) > 1 && args[0] == "help", len(args) > 2 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd):
+		word = 1
+	case len(args) > 0 && args[0] == "enable": // as guides have it
+		args = slices.Concat([]string{"plugins"}, args)
+	}
+	for _, t := range tools {
+		if len(args) > word && args[word] == t.word {
+			return t.command("warren "+t.word, p), slices.Concat(args[:word], args[word+1:])
+		}
+	}
+	return warrenCommand(p), args
+}
+
+func (t tool) command(name string, p Process) *cobra.Command {
+	c := t.build(name, p.Getenv)
+	c.Use, c.Short = t.link, t.help
+	c.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: name}
+	return c
+}
+
+func warrenCommand(p Process) *cobra.Command {
 	root := serveCommand(p)
 	root.Use, root.Version = "warren", version.Warren()
 	root.Short = "Warren is a message broker that takes RabbitMQ's place."
 	root.Long = root.Short + "\nWithout a command it runs the broker, as `warren serve` does."
-	root.SilenceErrors, root.SilenceUsage = true, true
-	root.AddCommand(serveCommand(p))
+	root.Args = nil // so that a mistyped command gets a suggestion
+	root.SetErrPrefix("warren:")
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
 	})
-	root.SetArgs(p.Args[1:])
-	root.SetIn(p.Stdin)
-	root.SetOut(p.Stdout)
-	root.SetErr(p.Stderr)
-	if err := root.ExecuteContext(ctx); err != nil {
-		_, _ = fmt.Fprintln(p.Stderr, "warren:", err)
-		return 1
+	root.AddCommand(serveCommand(p), checkCommand(p), backupCommand(p))
+	for _, t := range tools {
+		root.AddCommand(&cobra.Command{
+			Use: t.word, Short: t.help + " (" + t.link + ")", DisableFlagParsing: true,
+			RunE: func(*cobra.Command, []string) error {
+				return exit.Usage.Errorf("options go after the tool's name, as in `warren %s --data DIRECTORY ...`", t.word)
+			},
+		})
 	}
-	return 0
+	return root
+}
+
+// serverCommand is `warren serve` under the name rabbitmq-server.
+func serverCommand(p Process) *cobra.Command {
+	c := serveCommand(p)
+	c.Use = "rabbitmq-server"
+	c.SetErrPrefix("warren:")
+	c.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if slices.Contains(p.Args, "-detached") {
+			return exit.Usage.Errorf("Warren does not detach itself; use its service, or `rabbitmq-server & rabbitmqctl await_startup`")
+		}
+		return exit.Usage.Errorf("%w; see `rabbitmq-server --help`", err)
+	})
+	return c
 }
