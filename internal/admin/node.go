@@ -1,0 +1,145 @@
+package admin
+
+import (
+	"cmp"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/warren/warren/internal/version"
+)
+
+// Node is a node at one moment.
+type Node struct {
+	Name            string       `json:"name"`
+	Type            string       `json:"type"`
+	Running         bool         `json:"running"`
+	Draining        bool         `json:"being_drained"`
+	Partitions      []string     `json:"partitions"`
+	Links           []string     `json:"cluster_links"`
+	RabbitMQVersion string       `json:"rabbitmq_version"`
+	PID             string       `json:"os_pid"`
+	UptimeMillis    int64        `json:"uptime"`
+	Processors      int          `json:"processors"`
+	Goroutines      int          `json:"proc_used"`
+	RatesMode       string       `json:"rates_mode"`
+	DataDir         string       `json:"db_dir"`
+	ConfigFiles     []string     `json:"config_files"`
+	LogFiles        []string     `json:"log_files"`
+	EnabledPlugins  []string     `json:"enabled_plugins"`
+	ExchangeTypes   []Capability `json:"exchange_types"`
+	Contexts        []Context    `json:"contexts"`
+
+	MemoryUsed         int64   `json:"mem_used"`
+	MemoryDetails      Details `json:"mem_used_details"`
+	MemoryLimit        int64   `json:"mem_limit"`
+	MemoryAlarm        bool    `json:"mem_alarm"`
+	Memory             Memory  `json:"memory"`
+	DiskFree           int64   `json:"disk_free"`
+	DiskFreeDetails    Details `json:"disk_free_details"`
+	DiskFreeLimit      int64   `json:"disk_free_limit"`
+	DiskAlarm          bool    `json:"disk_free_alarm"`
+	Descriptors        int64   `json:"fd_used"`
+	DescriptorsDetails Details `json:"fd_used_details"`
+	DescriptorLimit    int     `json:"fd_total"`
+	Sockets            int     `json:"sockets_used"`
+	SocketLimit        int     `json:"sockets_total"`
+	Churn
+}
+
+// Memory says what a node's memory holds, in bytes.
+type Memory struct {
+	Messages int64            `json:"binary"` // and buffers
+	Other    int64            `json:"other_system"`
+	Total    map[string]int64 `json:"total"`
+}
+
+// diskFree returns 0 if the disk does not say, which the engine logs.
+func (a *Admin) diskFree() int64 {
+	free, _ := a.engine.DiskFree()
+	return free
+}
+
+// Nodes lists the nodes.
+func (u *Actor) Nodes(r Ranges) ([]Node, error) {
+	n, err := u.Node(u.admin.host.Info().Name, r)
+	return []Node{n}, err
+}
+
+func (u *Actor) checkNode(role Role, name string) error {
+	if err := u.Require(role); err != nil || name == u.admin.host.Info().Name {
+		return err
+	}
+	return missing("node", name)
+}
+
+// Node returns a node.
+func (u *Actor) Node(name string, ranges Ranges) (Node, error) {
+	a := u.admin
+	r, err := a.read(ranges, 1)
+	if err := cmp.Or(u.checkNode(Monitoring, name), err); err != nil {
+		return Node{}, err
+	}
+	info, usage, status := a.host.Info(), a.host.Usage(), a.engine.Status()
+	enabled := keep(slices.Clone(a.host.Plugins()), func(p Plugin) bool { return p.Enabled })
+	n := Node{
+		Name: name, Type: "disc", Running: true, Partitions: []string{}, Links: []string{}, RabbitMQVersion: version.RabbitMQ,
+		PID: strconv.Itoa(os.Getpid()), UptimeMillis: max(time.Since(info.StartedAt).Milliseconds(), 1),
+		Processors: runtime.GOMAXPROCS(0), Goroutines: runtime.NumGoroutine(), RatesMode: "basic",
+		DataDir: info.DataDir, ConfigFiles: orEmpty(info.ConfigFiles), LogFiles: orEmpty(info.LogFiles),
+		EnabledPlugins: convert(enabled, func(p Plugin) string { return p.Name }), ExchangeTypes: exchangeTypes(), Contexts: contexts(a.endpoints()),
+		MemoryLimit: status.MemoryBytes, MemoryAlarm: status.MemoryAlarm, DiskFreeLimit: status.DiskFreeBytes, DiskAlarm: status.DiskAlarm,
+		Memory: Memory{
+			status.MessageBytes, max(usage.MemoryBytes-status.MessageBytes, 0),
+			map[string]int64{"rss": usage.MemoryBytes, "allocated": usage.MemoryBytes},
+		},
+		DescriptorLimit: usage.DescriptorLimit, Sockets: usage.Connections, SocketLimit: usage.ConnectionLimit,
+		Churn: r.meter(a.brokerFigures(census{}), subject{kind: ofBroker}).churn(r.NodeStats),
+	}
+	m := r.meter(usageFigures(usage, a.diskFree()), subject{kind: ofUsage})
+	if len(m.past[0].samples) == 0 {
+		m.past[0] = series{preexisting: true}.with(0, &m.live, brokerRetention)
+	}
+	n.MemoryUsed, n.MemoryDetails = m.get(memoryUsed, r.NodeStats)
+	n.DiskFree, n.DiskFreeDetails = m.get(diskFree, r.NodeStats)
+	n.Descriptors, n.DescriptorsDetails = m.get(descriptorsUsed, r.NodeStats)
+	return n, nil
+}
+
+// LoginAttempts count the logins by one protocol.
+type LoginAttempts struct {
+	Protocol  string `json:"protocol"`
+	All       uint64 `json:"auth_attempts"`
+	Failed    uint64 `json:"auth_attempts_failed"`
+	Succeeded uint64 `json:"auth_attempts_succeeded"`
+}
+
+// LoginAttempts counts the logins to management.
+func (u *Actor) LoginAttempts(node string) ([]LoginAttempts, error) {
+	if err := u.checkNode(Monitoring, node); err != nil {
+		return nil, err
+	}
+	failed, succeeded := u.admin.loginsRefused.Load(), u.admin.loginsAccepted.Load()
+	return []LoginAttempts{{"http", failed + succeeded, failed, succeeded}}, nil
+}
+
+// ResetLoginAttempts starts that count afresh.
+func (u *Actor) ResetLoginAttempts(node string) error {
+	err := u.checkNode(Administrator, node)
+	if err == nil {
+		u.admin.loginsRefused.Store(0)
+		u.admin.loginsAccepted.Store(0)
+	}
+	return err
+}
+
+// ResetHistory forgets the samples behind rates, on a node or with "" on all.
+func (u *Actor) ResetHistory(node string) error {
+	err := u.checkNode(Administrator, cmp.Or(node, u.admin.host.Info().Name))
+	if err == nil {
+		u.admin.sampler.reset()
+	}
+	return err
+}
