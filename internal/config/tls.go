@@ -84,7 +84,7 @@ func (t *TLS) checkRequirement() error {
 
 func (t *TLS) addVersions(text string) error {
 	names := []string{"tlsv1", "tlsv1.1", "tlsv1.2", "tlsv1.3"}
-	for _, word := range strings.Split(text, " ") {
+	for word := range strings.SplitSeq(text, " ") {
 		name, err := oneOf(names...)(word)
 		if err != nil {
 			return err

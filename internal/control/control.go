@@ -52,6 +52,10 @@ func listen(path string) (net.Listener, error) {
 		return nil, err
 	}
 	l.SetUnlinkOnClose(false) // the name that it knows may be gone
+	// This holds if someone later opens up the whole data directory.
+	if err := os.Chmod(path, 0o600); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
 	return listener{l, sync.OnceValue(func() error { return errors.Join(os.RemoveAll(dir), l.Close()) })}, nil
 }
 

@@ -30,8 +30,10 @@ func TestOnlyTheOwnerReachesTheBroker(t *testing.T) {
 
 			l, err := control.Listen(data)
 			must(t, err)
-			if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {
-				t.Errorf("the socket's directory is %v, %v; want mode 0700", info, err)
+			for _, path := range []string{dir, control.Path(data)} {
+				if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
+					t.Errorf("%s is %v, %v; want it closed to others", path, info, err)
+				}
 			}
 			client, err := control.Dial(t.Context(), data)
 			must(t, err)

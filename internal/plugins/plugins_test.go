@@ -58,7 +58,7 @@ func TestDependencies(t *testing.T) {
 	if left, err := Disable(enabled, MQTT, "rabbitmq_shovel"); err != nil || !slices.Equal(left, []string{Management}) {
 		t.Errorf("left %v, %v", left, err)
 	}
-	if _, err := Enable(nil, "managment"); err == nil || !strings.Contains(err.Error(), "did you mean "+Management) {
+	if _, err := Enable(nil, "manageent"); err == nil || !strings.Contains(err.Error(), "did you mean "+Management) {
 		t.Errorf("a misspelt name: %v", err)
 	}
 	if _, err := Disable(nil, "rabbitmq_stomp"); err == nil {
