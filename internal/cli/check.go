@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -28,7 +29,7 @@ func checkCommand(p Process) *cobra.Command {
 			"The exit code is 0 if the directory is sound or has been repaired, 65 if it is damaged, and 1 if it could not be checked.",
 		Example: "  warren check --data /var/lib/warren\n  warren check --data /var/lib/warren --repair",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(c *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				if data != "" {
 					return errors.New("the directory is named twice; give it as an argument or with --data")
@@ -39,6 +40,7 @@ func checkCommand(p Process) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			defer context.AfterFunc(c.Context(), func() { render.Linef(p.Stderr, "Still checking; interrupt again to give up.") })()
 			return check(p, dir, repair)
 		},
 	}

@@ -20,10 +20,10 @@ func queueListing() listing {
 		keep: func(c *call, _ client.Object) bool { return c.online || !c.offline }, // no queue is ever down
 		columns: slices.Concat(
 			columns(textCell, `name durable auto_delete exclusive type state policy operator_policy leader=node
-				exclusive_consumer_tag single_active_consumer_tag head_message_timestamp consumer_utilisation consumer_capacity`),
-			columns(countCell, `messages messages_ready messages_unacknowledged messages_ram messages_ready_ram
-				messages_unacknowledged_ram messages_persistent message_bytes message_bytes_ready message_bytes_unacknowledged
-				message_bytes_ram message_bytes_persistent consumers memory`),
+				exclusive_consumer_tag single_active_consumer_tag consumer_utilisation consumer_capacity`),
+			columns(countCell, `messages messages_ready messages_unacknowledged messages_persistent message_bytes
+				message_bytes_ready message_bytes_unacknowledged message_bytes_persistent consumers memory`),
+			columns(textCell, "head_message_timestamp messages_ram messages_ready_ram messages_unacknowledged_ram message_bytes_ram"), // unmeasured
 			columns(argumentsCell, "arguments"),
 			columns(pairsCell(binary), "effective_policy_definition"),
 			columns(listCell, "members online"),
@@ -62,7 +62,8 @@ func trafficLists() []command {
 	connection := slices.Concat(
 		columns(textCell, `name port host peer_port peer_host ssl ssl_protocol ssl_key_exchange ssl_cipher ssl_hash
 			peer_cert_subject peer_cert_issuer peer_cert_validity state protocol auth_mechanism user vhost connected_at node`),
-		columns(countCell, "channels timeout frame_max channel_max recv_oct recv_cnt send_oct send_cnt send_pend"),
+		columns(countCell, "channels timeout frame_max channel_max recv_oct send_oct"),
+		columns(textCell, "recv_cnt send_cnt send_pend"), // unmeasured
 		columns(argumentsCell, "client_properties"),
 		columns(pidCell, "pid=name"))
 	return []command{
@@ -84,8 +85,9 @@ func trafficLists() []command {
 		}.command(command{usage: "list_mqtt_connections", help: "List MQTT connections", banner: "Listing MQTT connections ..."}),
 		listing{path: "/channels", defaults: "pid user consumer_count messages_unacknowledged", columns: slices.Concat(
 			columns(textCell, "name number user vhost transactional confirm state"),
-			columns(countCell, `consumer_count messages_unacknowledged messages_uncommitted acks_uncommitted
+			columns(countCell, `consumer_count messages_unacknowledged acks_uncommitted
 				messages_unconfirmed prefetch_count global_prefetch_count`),
+			columns(textCell, "messages_uncommitted"), // unmeasured
 			columns(pidCell, "pid=name connection=connection_details.name")),
 		}.command(command{usage: "list_channels", help: "List channels", banner: "Listing channels ..."}),
 		listing{path: "/consumers/{vhost}", defaults: "queue_name channel_pid consumer_tag ack_required prefetch_count active arguments",

@@ -73,44 +73,63 @@ func (c *call) pluginsFile() (file, dataDir string, err error) {
 
 func withPlugins(run func(*call, pluginState) error) func(*call) error {
 	return func(c *call) error {
-		if c.online && c.offline {
-			return misuse(c.cmd, "--online and --offline exclude each other")
-		}
-		var s pluginState
-		if !c.offline {
-			var listed []struct {
-				Name              string
-				Explicit, Running bool
-			}
-			err := c.get("/warren/plugins", &listed)
-			if s.live = err == nil; !s.live && (c.online || c.target.Remote() || !isStopped(err)) {
-				return err
-			}
-			for _, p := range listed {
-				if p.Explicit {
-					s.explicit = append(s.explicit, p.Name)
-				}
-				if p.Running {
-					s.running = append(s.running, p.Name)
-				}
-			}
-		}
-		if !s.live {
-			file, _, err := c.pluginsFile()
-			if err == nil {
-				s.explicit, err = plugins.Read(file)
-			}
-			if err != nil {
-				return err
-			}
+		s, err := c.pluginState()
+		if err != nil {
+			return err
 		}
 		return run(c, s)
 	}
 }
 
+func (c *call) pluginState() (s pluginState, err error) {
+	if c.online && c.offline {
+		return s, misuse(c.cmd, "--online and --offline exclude each other")
+	}
+	if !c.offline {
+		if s, err = c.livePlugins(); c.online || c.target.Remote() || !isStopped(err) {
+			return s, err
+		}
+	}
+	file, _, err := c.pluginsFile()
+	if err != nil {
+		return s, err
+	}
+	explicit, err := plugins.Read(file)
+	return pluginState{explicit: explicit}, err
+}
+
+// plugin is one in the API's list, where it is enabled also if another needs it.
+type plugin struct {
+	Name             string
+	Enabled, Running bool
+}
+
+func pluginsThat(all []plugin, test func(plugin) bool) (names []string) {
+	for _, p := range all {
+		if test(p) {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
+// livePlugins counts a plugin as explicitly enabled if no other needs it.
+func (c *call) livePlugins() (pluginState, error) {
+	var all []plugin
+	err := c.get("/warren/plugins", &all)
+	enabled := pluginsThat(all, func(p plugin) bool { return p.Enabled })
+	return pluginState{
+		live:    true,
+		running: pluginsThat(all, func(p plugin) bool { return p.Running }),
+		explicit: pluginsThat(all, func(p plugin) bool {
+			return p.Enabled && !slices.Contains(plugins.WithDependencies(without(enabled, []string{p.Name})), p.Name)
+		}),
+	}, err
+}
+
 func changePlugins(doing string, change func(enabled []string, names ...string) ([]string, error)) func(*call) error {
 	return withPlugins(func(c *call, before pluginState) error {
-		names := splitList(strings.Join(c.args, ","))
+		names := each(splitList(strings.Join(c.args, ",")), plugins.Canonical)
 		if c.cmd.Name() != "set" {
 			if c.isOn("all") == (len(names) > 0) {
 				return misuse(c.cmd, "name some plugins, or give --all")
@@ -124,26 +143,38 @@ func changePlugins(doing string, change func(enabled []string, names ...string) 
 		if err != nil {
 			return exit.Software.Errorf("%w", err)
 		}
+		after := pluginState{explicit: explicit}
 		if before.live {
-			err = c.switchPlugins(before.explicit, explicit)
+			after, err = c.switchPlugins(names, before, after)
 		} else {
 			err = c.rememberPlugins(explicit)
 		}
 		if err != nil {
 			return err
 		}
-		return c.reportChange(before, pluginState{live: before.live, explicit: explicit})
+		return c.reportChange(before, after)
 	})
 }
 
-// switchPlugins enables first, so that a plugin which both lists need never stops.
-func (c *call) switchPlugins(before, after []string) error {
-	for _, name := range slices.Concat(without(after, before), without(before, after)) {
-		if err := c.put("/warren/plugins/"+client.Segment(name), client.Object{"enabled": slices.Contains(after, name)}); err != nil {
-			return err
+// switchPlugins enables first, so that a plugin which is needed before and after never stops.
+func (c *call) switchPlugins(names []string, before, wanted pluginState) (pluginState, error) {
+	on, off := names, without(before.enabled(), wanted.enabled())
+	if c.cmd.Name() == "disable" {
+		on, off = nil, names // the broker knows which of their dependencies were enabled in their own right
+	}
+	// Last, since it may be what answers these requests.
+	if others := without(off, plugins.WithDependencies([]string{plugins.Management})); len(others) < len(off) {
+		off = append(others, without(off, others)...)
+	}
+	for i, name := range slices.Concat(on, off) {
+		if err := c.put("/warren/plugins/"+client.Segment(name), client.Object{"enabled": i < len(on)}); err != nil {
+			return wanted, err
 		}
 	}
-	return nil
+	if wanted.live = true; c.target.Remote() && !slices.Contains(wanted.enabled(), plugins.Management) {
+		return wanted, nil
+	}
+	return c.livePlugins()
 }
 
 func (c *call) rememberPlugins(explicit []string) error {

@@ -21,7 +21,8 @@ type status struct {
 	DataDirectory   string   `json:"data_directory"`
 	ConfigFiles     []string `json:"config_files"`
 	LogFiles        []string `json:"log_files"`
-	Alarms, Plugins []string
+	Alarms          []string
+	Plugins         []plugin
 	MemoryUsed      int64 `json:"memory_used"`
 	MemoryLimit     int64 `json:"memory_limit"`
 	DiskFree        int64 `json:"disk_free"`
@@ -113,11 +114,12 @@ func bullets(items []string) []string {
 }
 
 func printStatus(c *call, s *status) error {
+	active := pluginsThat(s.Plugins, func(p plugin) bool { return p.Running })
 	if c.wantsJSON() {
 		return c.printJSON(client.Object{
 			"pid": s.PID, "os": s.OS, "uptime": s.UptimeSeconds, "is_under_maintenance": false,
 			"product_name": s.ProductName, "product_version": s.ProductVersion, "rabbitmq_version": s.RabbitMQVersion,
-			"active_plugins": append([]string{}, s.Plugins...), "data_directory": s.DataDirectory,
+			"active_plugins": append([]string{}, active...), "data_directory": s.DataDirectory,
 			"config_files": append([]string{}, s.ConfigFiles...), "log_files": append([]string{}, s.LogFiles...),
 			"alarms": s.alarmObjects(), "listeners": s.listenerObjects(),
 			"memory":                         client.Object{"strategy": "rss", "total": client.Object{"rss": s.MemoryUsed}},
@@ -138,7 +140,7 @@ func printStatus(c *call, s *status) error {
 		section{"Runtime", []string{
 			fmt.Sprint("OS PID: ", s.PID), "OS: " + s.OS, fmt.Sprint("Uptime (seconds): ", s.UptimeSeconds), "Is under maintenance?: false",
 			"Product name: " + s.ProductName, "Product version: " + s.ProductVersion, "RabbitMQ version: " + s.RabbitMQVersion, "Node name: " + s.Node}},
-		section{"Plugins", append([]string{"Enabled plugins:", ""}, bullets(s.Plugins)...)},
+		section{"Plugins", append([]string{"Enabled plugins:", ""}, bullets(active)...)},
 		section{"Data directory", []string{"Node data directory: " + s.DataDirectory}},
 		section{"Config files", bullets(s.ConfigFiles)},
 		section{"Log file(s)", bullets(s.LogFiles)},
