@@ -79,10 +79,11 @@ func TestConsumers(t *testing.T) {
 			consume y channel=c
 			publish a b c d e   => x a, y b
 			get                 => got c
+			cancel y channel=c
 			qos global=1
 			ack a
 			ack b               => x d
-			qos global=0        => y e`,
+			qos global=0        => x e`,
 		"pause": `
 			declare
 			consume
