@@ -123,7 +123,9 @@ func (c *connection) survive(err *error) {
 // awaitWriter holds back a client that asks for more than it reads.
 func (c *connection) awaitWriter() {
 	if c.client.Clogged() {
+		c.pulse.clogged.Store(true)
 		c.writer.await(c.client.Clogged)
+		c.pulse.clogged.Store(false)
 	}
 }
 
@@ -202,6 +204,7 @@ func (c *connection) finish(reason error) {
 // awaitCloseOk reads on, since closing a socket with unread bytes would reset
 // it, and the client might never see why.
 func (c *connection) awaitCloseOk() {
+	defer c.survive(new(error)) // what panicked once may well do so again
 	for {
 		f, err := c.nextFrame()
 		if refusalOf(err) != nil { // the frames make no sense any more
@@ -229,9 +232,11 @@ func (c *connection) post(channel uint16, m wire.Method) {
 	c.scratch = wire.AppendMethod(c.scratch[:0], channel, m)
 	if c.client != nil {
 		c.client.Post(c.scratch)
-	} else {
-		_, _ = c.socket.Write(c.scratch) // the next read fails too
+		return
 	}
+	// Only a close is sent this way, so the connection is ending already.
+	defer c.survive(new(error))
+	_, _ = c.socket.Write(c.scratch)
 }
 
 func (c *connection) log(level slog.Level, text string, cause error, more ...slog.Attr) {

@@ -13,16 +13,23 @@ import (
 // without a byte mean that the client is gone.
 const silentTicksAllowed = 4
 
+// sendTimeout is the least time that a client may take nothing while its
+// requests are held back, and its heartbeats therefore go unread.
+const sendTimeout = 30 * time.Second
+
 // pulse sends heartbeats and notices their absence.
 type pulse struct {
 	// waiting says that the connection is waiting for the client. While it is
 	// the broker that does not read, silence says nothing about the client.
 	waiting atomic.Bool
+	// clogged says that it is waiting for the client to read. Then what gets sent is the sign of life.
+	clogged atomic.Bool
 
 	mu             sync.Mutex // guards the fields below; ranks above the engine's lock
 	timer          *time.Timer
 	received, sent uint64 // at the last tick
 	silentTicks    int
+	stuckTicks     int
 }
 
 func (p *pulse) start(c *connection) {
@@ -46,6 +53,13 @@ func (p *pulse) tick(c *connection) {
 	}
 	if p.silentTicks >= silentTicksAllowed {
 		c.Disconnect(hangUp{fmt.Errorf("missed heartbeats from the client, timeout: %v", c.client.Heartbeat)})
+		return
+	}
+	if p.stuckTicks++; sent > p.sent || !p.clogged.Load() {
+		p.stuckTicks = 0
+	}
+	if stuck := time.Duration(p.stuckTicks) * c.client.Heartbeat / 2; p.stuckTicks >= silentTicksAllowed && stuck >= sendTimeout {
+		c.Disconnect(hangUp{fmt.Errorf("the client has read nothing for %v", stuck)})
 		return
 	}
 	if sent <= p.sent && !c.client.Clogged() {

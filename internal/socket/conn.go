@@ -14,6 +14,8 @@ import (
 const (
 	minReadBytes = 4 << 10
 	maxReadBytes = 256 << 10
+	// A longer write goes in parts, so that Sent shows a slow client's progress.
+	maxWriteBytes = 1 << 20
 	// Reads must stay small this many times in a row before the buffer shrinks.
 	patience = 32
 )
@@ -111,9 +113,18 @@ func (c *Conn) Write(b []byte) (int, error) {
 
 // WriteBuffers writes all the pieces, in one system call where it can. It uses the list up.
 func (c *Conn) WriteBuffers(pieces *net.Buffers) error {
-	n, err := pieces.WriteTo(c.Conn)
-	c.Sent.Add(uint64(n))
-	return err
+	for rest := *pieces; len(rest) > 0; {
+		count := 0
+		for size := 0; count < len(rest) && size < maxWriteBytes; count++ {
+			size += len(rest[count])
+		}
+		*pieces, rest = rest[:count], rest[count:]
+		n, err := pieces.WriteTo(c.Conn)
+		if c.Sent.Add(uint64(n)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // TryWrite writes as much of b as it can without waiting, which may be nothing.
