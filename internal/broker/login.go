@@ -27,17 +27,25 @@ const (
 // logins makes slow hashes affordable. A verdict is remembered, so a storm of
 // clients with one password costs one hash; hashes run one at a time, so they
 // take at most one core; and an address that guesses has to wait between tries.
+// Only an address that has shown the right password before skips that wait, or
+// the speed of the answer would tell a guesser which of many tries was right.
 type logins struct {
 	secret  []byte
 	hashing chan struct{}
 
 	mu              sync.Mutex // guards the fields below; a leaf
 	right, wrong    map[fingerprint]struct{}
+	proven          map[attempt]struct{}
 	guessingAddress map[netip.Addr]time.Time // when it may try again
 }
 
 // fingerprint stands for a stored hash and a password together, so a change of password forgets the verdict.
 type fingerprint [sha256.Size]byte
+
+type attempt struct {
+	id   fingerprint
+	from netip.Addr
+}
 
 func newLogins() logins {
 	return logins{secret: []byte(rand.Text()), hashing: make(chan struct{}, 1)}
@@ -92,7 +100,7 @@ func (l *logins) verify(ctx context.Context, user *catalog.User, password string
 		select {
 		case turn <- struct{}{}:
 			if _, known, pause := l.recall(id, from); !known && pause <= 0 {
-				l.remember(id, from, passwordMatches(PBKDF2, user.PasswordHash, password))
+				l.remember(id, from, l.knownRight(id) || passwordMatches(PBKDF2, user.PasswordHash, password))
 			}
 			<-l.hashing
 		case <-later:
@@ -112,7 +120,7 @@ func verdict(right bool) error {
 func (l *logins) recall(id fingerprint, from netip.Addr) (right, known bool, pause time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, right = l.right[id]
+	_, right = l.proven[attempt{id, from}]
 	_, wrong := l.wrong[id]
 	if until, ok := l.guessingAddress[from]; ok {
 		pause = time.Until(until)
@@ -120,11 +128,19 @@ func (l *logins) recall(id fingerprint, from netip.Addr) (right, known bool, pau
 	return right, right || wrong, pause
 }
 
+func (l *logins) knownRight(id fingerprint) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, right := l.right[id]
+	return right
+}
+
 func (l *logins) remember(id fingerprint, from netip.Addr, right bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if right {
 		bounded(&l.right)[id] = struct{}{}
+		bounded(&l.proven)[attempt{id, from}] = struct{}{}
 		return
 	}
 	bounded(&l.wrong)[id] = struct{}{}
