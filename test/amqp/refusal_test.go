@@ -26,7 +26,6 @@ func refused(code int, cause method, words ...string) refusal {
 var replyPrefixes = map[int]string{
 	amqp.ConnectionForced:   "CONNECTION_FORCED",
 	amqp.InternalError:      "INTERNAL_ERROR",
-	amqp.SyntaxError:        "SYNTAX_ERROR",
 	amqp.AccessRefused:      "ACCESS_REFUSED",
 	amqp.NotFound:           "NOT_FOUND",
 	amqp.ResourceLocked:     "RESOURCE_LOCKED",

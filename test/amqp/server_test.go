@@ -105,6 +105,13 @@ func (s *server) stats(name string) queue.Stats {
 	return s.engine.QueueStats([]*catalog.Queue{q})[0].Stats
 }
 
+func (s *server) hasFile(partOfName string) bool {
+	s.t.Helper()
+	names, err := s.disk.List()
+	must(s.t, err)
+	return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, partOfName) })
+}
+
 func (s *server) define(settings ...catalog.Setting) {
 	s.t.Helper()
 	must(s.t, s.node.Broker.Define(engine.Definitions{Settings: settings}))

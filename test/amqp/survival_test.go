@@ -2,7 +2,6 @@ package amqp_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -231,16 +230,6 @@ func publishAlphabet(c *client, exchange string) {
 	}
 }
 
-func (s *server) awaitSegment() *server {
-	s.t.Helper()
-	eventually(s.t, "there is a segment file", func() bool {
-		names, err := s.disk.List()
-		must(s.t, err)
-		return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, "seg") })
-	}, true)
-	return s
-}
-
 func TestFeaturesWorkWhateverBefallsTheBroker(t *testing.T) {
 	t.Parallel()
 	events := map[string]struct {
@@ -287,7 +276,7 @@ func TestBacklogOnDiskKeepsItsOrderAcrossDeliveryModes(t *testing.T) {
 		must(t, c.Publish("", q, false, false, amqp.Publishing{Body: []byte(bodies[i]), DeliveryMode: uint8(1 + i%3/2)}))
 	}
 	c.expectReady(q, len(bodies))
-	s.awaitSegment()
+	eventually(t, "there is a segment", func() bool { return s.hasFile("seg") }, true)
 	c.consume(q).expect(bodies...)
 	must(t, c.Nack(0, true, false))
 	c.consume(dead).expect(bodies...)
