@@ -11,6 +11,7 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
+	"github.com/warren/warren/internal/cli/datadir"
 	"github.com/warren/warren/internal/config"
 	"github.com/warren/warren/internal/node"
 	"github.com/warren/warren/internal/plugins"
@@ -50,7 +51,7 @@ func serve(ctx context.Context, p Process, data, configFile string) error {
 	for _, warning := range warnings {
 		log.Logger.Warn(warning)
 	}
-	if data, err = dataDirectory(data, p.Getenv); err != nil {
+	if data, err = datadir.Choose(data, p.Getenv); err != nil {
 		return err
 	}
 	disk, err := vfs.Dir(data)

@@ -62,7 +62,7 @@ var managementSettings = slices.Concat(
 		{key: "management.cors.allow_origins", set: none(func(c *Config) { c.Management.AllowedOrigins = nil }),
 			help: "`none` allows no other origin."},
 		{key: "management.allowed_hosts.NAME", set: addTo(nonEmpty, func(c *Config) *[]string { return &c.Management.AllowedHosts }),
-			help: "A host name, besides `localhost`, under which a browser may log in as a loopback user; `*` is any. Only Warren has this key."},
+			help: "A host name with a dot in it under which a loopback user may log in; `*` is any. Only Warren has this key."},
 		{key: "management.http.max_body_size", preset: "20MB", set: field(size, func(c *Config, v int64) { c.Management.MaxBodyBytes = v }),
 			help: "The largest request body."},
 		headerSetting("management.hsts.policy", "Strict-Transport-Security"),
