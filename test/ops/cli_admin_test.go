@@ -20,6 +20,8 @@ func TestCLIAdminV1(t *testing.T) {
 	equal(t, "table", b.run("rabbitmqadmin -V $v list queues").stdout,
 		"+------+----------+\n| name | messages |\n+------+----------+\n| jobs | 2        |\n+------+----------+\n")
 	b.run("rabbitmqadmin -q -f tsv list queues vhost name durable").hasRow("$v | jobs | True")
+	b.run("rabbitmqadmin -V $v -f long list queues").hasRow("    name: jobs").hasRow("messages: 2")
+	b.run("rabbitmqadmin show overview rabbitmq_version").says("| 4.2.5 ")
 	b.run("rabbitmqadmin -V $v -f kvp list queues").rows(`name="jobs" messages="2"`)
 	b.run("rabbitmqadmin -V $v -f raw_json get queue=jobs ackmode=ack_requeue_false").json().is(`[{"payload":"x=y"}]`)
 

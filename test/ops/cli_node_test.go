@@ -1,7 +1,10 @@
 package ops
 
 import (
+	"encoding/pem"
+	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -129,6 +132,20 @@ func TestCLIByURL(t *testing.T) {
 	remote.fails(77, "rabbitmqctl list_queues --url", b.as("guest", "hunter2").url()).omits("hunter2")
 	remote.fails(64, "rabbitmqctl list_queues --url", b.as("guest", "12/hunter2").url()).omits("hunter2")
 	remote.fails(64, "rabbitmq-plugins enable --offline rabbitmq_mqtt --url", b.url())
+}
+
+func TestCLIVerifiesCertificates(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("[]")) }))
+	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, 0)
+	server.StartTLS()
+	defer server.Close()
+	b, authority := stoppedBroker(t, t.TempDir()), filepath.Join(t.TempDir(), "ca.pem")
+	must(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	b.fails(69, "rabbitmqctl list_users --url", server.URL).says("certificate")
+	b.run("rabbitmqctl list_users --url", server.URL, "--tls-ca-cert-file", authority)
+	b.run("rabbitmqadmin list users -U", server.URL, "--ssl-ca-cert-file", authority)
+	b.run("rabbitmqadmin -k list users -U", server.URL)
 }
 
 func TestCLIStatusAndAlarms(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +17,9 @@ import (
 // healthCheck returns a command that asks one of the API's health checks.
 func healthCheck(name, passed string) func(*call) error {
 	return func(c *call) error {
-		if err := c.get("/health/checks/"+name, nil); err != nil {
+		if err := c.get("/health/checks/"+name, nil); client.Refused(err, http.StatusServiceUnavailable) {
+			return fmt.Errorf("%s failed: %w; `warren ctl status` shows the alarms and listeners", strings.Join(append([]string{c.cmd.Name()}, c.args...), " "), err)
+		} else if err != nil {
 			return err
 		}
 		return c.say("%s", c.expand(passed))

@@ -162,11 +162,9 @@ func (c *call) switchPlugins(names []string, before, wanted pluginState) (plugin
 	if c.cmd.Name() == "disable" {
 		on, off = nil, names // the broker knows which of their dependencies were enabled in their own right
 	}
-	// Last, since it may be what answers these requests.
-	if others := without(off, plugins.WithDependencies([]string{plugins.Management})); len(others) < len(off) {
-		off = append(others, without(off, others)...)
-	}
-	for i, name := range slices.Concat(on, off) {
+	// Management goes last, since it may be what answers these requests.
+	others := without(off, plugins.WithDependencies([]string{plugins.Management}))
+	for i, name := range slices.Concat(on, others, without(off, others)) {
 		if err := c.put("/warren/plugins/"+client.Segment(name), client.Object{"enabled": i < len(on)}); err != nil {
 			return wanted, err
 		}

@@ -86,6 +86,9 @@ func withStatus(run func(*call, *status) error) func(*call) error {
 			return err
 		}
 		c.nodeName = s.Node
+		if len(s.LogFiles) == 0 {
+			s.LogFiles = []string{"<stderr>"}
+		}
 		return run(c, &s)
 	}
 }
@@ -120,7 +123,7 @@ func printStatus(c *call, s *status) error {
 			"pid": s.PID, "os": s.OS, "uptime": s.UptimeSeconds, "is_under_maintenance": false,
 			"product_name": s.ProductName, "product_version": s.ProductVersion, "rabbitmq_version": s.RabbitMQVersion,
 			"active_plugins": append([]string{}, active...), "data_directory": s.DataDirectory,
-			"config_files": append([]string{}, s.ConfigFiles...), "log_files": append([]string{}, s.LogFiles...),
+			"config_files": append([]string{}, s.ConfigFiles...), "log_files": s.LogFiles,
 			"alarms": s.alarmObjects(), "listeners": s.listenerObjects(),
 			"memory":                         client.Object{"strategy": "rss", "total": client.Object{"rss": s.MemoryUsed}},
 			"vm_memory_high_watermark_limit": s.MemoryLimit, "disk_free": s.DiskFree, "disk_free_limit": s.DiskFreeLimit,
