@@ -26,7 +26,7 @@ func TestBackupHoldsWhatWasConfirmedWhateverHappensMeanwhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk, bodies := vfs.NewMem(), storedBodies(0, 31, 1000)
 		b := storedOpen(t, disk)
-		b.declare("jobs")
+		b.declareJobs()
 		for some := range slices.Chunk(bodies[:30], 10) {
 			b.publish("jobs", some...)
 			storedMust(t, b.engine.Checkpoint())
@@ -59,7 +59,7 @@ func TestBackupHoldsWhatWasConfirmedWhateverHappensMeanwhile(t *testing.T) {
 
 func TestBackupBesideAPublisher(t *testing.T) {
 	b, bodies := storedOpen(t, vfs.NewMem()), storedBodies(0, 300, 100)
-	b.declare("jobs")
+	b.declareJobs()
 	var confirmed atomic.Int64
 	progress := make(chan struct{})
 	go func() {
@@ -85,7 +85,7 @@ func TestFailedBackupLeavesTheBrokerAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk := vfs.NewMem()
 		b := storedOpen(t, disk)
-		b.declare("jobs")
+		b.declareJobs()
 		b.publish("jobs", "a")
 		if err := b.engine.Backup(func(string, int64, io.Reader) error { return syscall.ENOSPC }); !errors.Is(err, syscall.ENOSPC) {
 			t.Errorf("got %v", err)

@@ -28,7 +28,7 @@ func storedCrashed(t *testing.T) (files map[string][]byte, bodies []string) {
 	b := storedOpen(t, disk)
 	defer b.stop()
 	bodies = slices.Concat(storedBodies(0, 6, storedPadding), storedBodies(6, 3, 0))
-	b.declare("jobs")
+	b.declareJobs()
 	b.publish("jobs", bodies[:6]...)
 	storedMust(t, b.engine.Checkpoint())
 	for _, body := range bodies[6:] {

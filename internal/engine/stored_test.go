@@ -92,9 +92,9 @@ func (b *storedBroker) enter(vhost string) {
 	b.ch = b.channel()
 }
 
-func (b *storedBroker) declare(name string, arguments ...any) {
+func (b *storedBroker) declareJobs() {
 	b.t.Helper()
-	_, _, err := b.client.DeclareQueue(broker.QueueDeclaration{Name: name, Durable: true, Arguments: table(arguments...)}, true)
+	_, _, err := b.client.DeclareQueue(broker.QueueDeclaration{Name: "jobs", Durable: true}, true)
 	storedMust(b.t, err)
 }
 
