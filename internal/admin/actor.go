@@ -56,7 +56,8 @@ func (a *Admin) Login(ctx context.Context, name, password string, from netip.Add
 		if errors.Is(err, broker.ErrInvalidCredentials) {
 			return nil, refusal(Denied, "Login failed")
 		}
-		return nil, refusal(Denied, "User can only log in via localhost")
+		return nil, refusal(Denied, "User can only log in via localhost: not from another machine or site, through a proxy, "+
+			"or under a host name that management.allowed_hosts does not list")
 	}
 	a.loginsAccepted.Add(1)
 	u := &Actor{admin: a, name: user.Name, tags: user.Tags}

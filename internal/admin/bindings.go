@@ -108,22 +108,11 @@ func (u *Actor) Bindings(vhost string) ([]Binding, error) {
 
 // BindingsFrom lists the bindings that an exchange is the source of.
 func (u *Actor) BindingsFrom(vhost, exchange string) ([]Binding, error) {
-	if _, err := u.findExchange(vhost, exchange); err != nil {
-		return nil, err
-	}
 	return u.bindings(vhost, func(e Ends) bool { return e.Source == exchange })
 }
 
 // BindingsTo lists the bindings that lead to a queue or an exchange.
-func (u *Actor) BindingsTo(vhost, destinationType, name string) (_ []Binding, err error) {
-	if destinationType == ToQueue {
-		_, err = u.findQueue(vhost, name)
-	} else {
-		_, err = u.findExchange(vhost, name)
-	}
-	if err != nil {
-		return nil, err
-	}
+func (u *Actor) BindingsTo(vhost, destinationType, name string) ([]Binding, error) {
 	return u.bindings(vhost, func(e Ends) bool { return e.Destination == name && e.DestinationType == destinationType })
 }
 

@@ -138,11 +138,10 @@ func (a *Admin) channelViews(clients []client, ranges Ranges) ([]Channel, error)
 
 // Consumers lists consumers, by vhost, connection and channel.
 func (u *Actor) Consumers(vhost string) ([]Consumer, error) {
-	covered, err := u.covers(vhost)
-	if err != nil && (Explain(err).Kind != Denied || !u.Has(Monitoring)) {
-		return nil, err
+	if vhost != "" && u.admin.catalog.VHost(vhost) == nil {
+		return nil, missing("vhost", vhost)
 	}
-	return u.admin.consumers(u.admin.clients(func(c *broker.Client) bool { return covered(c.VHost) && u.enters(c.VHost) }), isListed), nil
+	return u.admin.consumers(u.admin.clients(func(c *broker.Client) bool { return matches(vhost, c.VHost) && u.enters(c.VHost) }), isListed), nil
 }
 
 func isListed(q *queue.Queue) bool { return !q.Hidden }

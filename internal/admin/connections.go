@@ -144,7 +144,10 @@ func (u *Actor) Connections(vhost string, r Ranges) ([]Connection, error) {
 
 // ConnectionsOf lists a user's connections.
 func (u *Actor) ConnectionsOf(user string, r Ranges) ([]Connection, error) {
-	return u.admin.connectionViews(u.admin.clients(func(c *broker.Client) bool { return c.User == user && u.watches(c) }), r)
+	if err := u.Require(Monitoring); err != nil && !u.is(user) {
+		return nil, err
+	}
+	return u.admin.connectionViews(u.admin.clients(func(c *broker.Client) bool { return c.User == user }), r)
 }
 
 // Connection returns a connection.

@@ -151,7 +151,7 @@ type logLevel struct {
 }
 
 var logLevels = []logLevel{
-	{"debug", slog.LevelDebug}, {"info", slog.LevelInfo}, {"warning", slog.LevelWarn},
+	{"debug", slog.LevelDebug}, {"info", slog.LevelInfo}, {"notice", slog.LevelInfo + 2}, {"warning", slog.LevelWarn},
 	{"error", slog.LevelError}, {"critical", slog.LevelError + 4}, {"none", math.MaxInt32},
 }
 
@@ -179,6 +179,7 @@ func (u *Actor) Backup(w io.Writer) error {
 		return err
 	})
 	if err != nil {
+		u.admin.options.Logger.Error("a backup failed", "error", err)
 		return fmt.Errorf("back up: %w", err)
 	}
 	u.audit("took a backup")

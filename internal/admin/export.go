@@ -20,6 +20,8 @@ type Definitions struct {
 	OriginalVHost   string `json:"original_vhost_name,omitempty"`
 	Explanation     string `json:"explanation"`
 
+	Description      *string              `json:"description,omitzero"`
+	Limits           Limits               `json:"limits,omitzero"`
 	Metadata         *VHostSettings       `json:"metadata,omitzero"`
 	Users            []User               `json:"users,omitzero"`
 	VHosts           []VHostDefinition    `json:"vhosts,omitzero"`
@@ -44,13 +46,15 @@ type QueueDefinition struct {
 // leaves out exclusive queues and what every vhost has.
 func (u *Actor) Export(vhost string) (*Definitions, error) {
 	a := u.admin
-	vhosts, err := u.scope(vhost)
-	if err := cmp.Or(u.Require(Administrator), err); err != nil {
+	if err := u.Require(Administrator); err != nil {
 		return nil, err
 	}
 	a.editing.Lock() // so that the settings agree with each other
 	defer a.editing.Unlock()
-	vhosts = keep(vhosts, func(v *catalog.VHost) bool { return a.catalog.VHost(v.Name) == v })
+	vhosts, err := u.scope(vhost)
+	if err != nil {
+		return nil, err
+	}
 	d := &Definitions{RabbitVersion: version.RabbitMQ, RabbitMQVersion: version.RabbitMQ, ProductName: productName, ProductVersion: version.Warren()}
 	d.addTopology(vhosts)
 	var errs [3]error
@@ -64,7 +68,8 @@ func (u *Actor) Export(vhost string) (*Definitions, error) {
 		return nil, err
 	}
 	if vhost != "" {
-		d.Metadata = a.vhostDefinition(catalog.Find(a.catalog, &catalog.VHostSettings{Name: vhost})).Metadata
+		s := catalog.Find(a.catalog, &catalog.VHostSettings{Name: vhost})
+		d.Description, d.Limits, d.Metadata = new(s.Description), limitsView(s.Limits), a.vhostDefinition(s).Metadata
 		d.Format, d.OriginalVHost, d.Explanation = "single_virtual_host", vhost, fmt.Sprintf("Definitions of virtual host '%s'", vhost)
 		d.forgetVHost()
 	}

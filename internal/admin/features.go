@@ -53,17 +53,14 @@ type DeprecatedFeature struct {
 }
 
 // DeprecatedFeatures lists them all, or only those that are in use.
-func (u *Actor) DeprecatedFeatures(onlyUsed bool) ([]DeprecatedFeature, error) {
-	if err := u.Require(Administrator); err != nil {
-		return nil, err
-	}
+func (u *Actor) DeprecatedFeatures(onlyUsed bool) []DeprecatedFeature {
 	a, all := u.admin, []DeprecatedFeature{}
 	add := func(name, description, phase, state string, used bool) {
 		if used || !onlyUsed {
 			all = append(all, DeprecatedFeature{name, description, "", phase, state, "rabbit"})
 		}
 	}
-	queues := a.catalog.Queues()
+	queues := listedQueues(u.seenVHosts())
 	add("transient_nonexcl_queues", "Queues that are neither durable nor exclusive", "permitted_by_default", "permitted",
 		slices.ContainsFunc(queues, func(q *catalog.Queue) bool { return !q.Durable && q.Owner == 0 }))
 	add("queue_master_locator", "The argument x-queue-master-locator, which has no effect", "permitted_by_default", "permitted",
@@ -76,6 +73,8 @@ func (u *Actor) DeprecatedFeatures(onlyUsed bool) ([]DeprecatedFeature, error) {
 			return slices.ContainsFunc(c.stats.Channels, func(ch engine.ChannelStats) bool { return ch.GlobalPrefetch > 0 })
 		}))
 	add("classic_queue_mirroring", "Policies with ha-mode, which has no effect", "removed", "denied",
-		slices.ContainsFunc(catalog.All[*catalog.Policy](a.catalog), func(p *catalog.Policy) bool { return p.Definition["ha-mode"] != nil }))
-	return all, nil
+		slices.ContainsFunc(catalog.All[*catalog.Policy](a.catalog), func(p *catalog.Policy) bool {
+			return p.Definition["ha-mode"] != nil && u.sees(p.VHost)
+		}))
+	return all
 }

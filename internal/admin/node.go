@@ -2,8 +2,10 @@ package admin
 
 import (
 	"cmp"
+	"math"
 	"os"
 	"runtime"
+	"runtime/metrics"
 	"slices"
 	"strconv"
 	"time"
@@ -13,24 +15,27 @@ import (
 
 // Node is a node at one moment.
 type Node struct {
-	Name            string       `json:"name"`
-	Type            string       `json:"type"`
-	Running         bool         `json:"running"`
-	Draining        bool         `json:"being_drained"`
-	Partitions      []string     `json:"partitions"`
-	Links           []string     `json:"cluster_links"`
-	RabbitMQVersion string       `json:"rabbitmq_version"`
-	PID             string       `json:"os_pid"`
-	UptimeMillis    int64        `json:"uptime"`
-	Processors      int          `json:"processors"`
-	Goroutines      int          `json:"proc_used"`
-	RatesMode       string       `json:"rates_mode"`
-	DataDir         string       `json:"db_dir"`
-	ConfigFiles     []string     `json:"config_files"`
-	LogFiles        []string     `json:"log_files"`
-	EnabledPlugins  []string     `json:"enabled_plugins"`
-	ExchangeTypes   []Capability `json:"exchange_types"`
-	Contexts        []Context    `json:"contexts"`
+	Name            string        `json:"name"`
+	Type            string        `json:"type"`
+	Running         bool          `json:"running"`
+	Draining        bool          `json:"being_drained"`
+	Partitions      []string      `json:"partitions"`
+	Links           []string      `json:"cluster_links"`
+	RabbitMQVersion string        `json:"rabbitmq_version"`
+	PID             string        `json:"os_pid"`
+	UptimeMillis    int64         `json:"uptime"`
+	Processors      int           `json:"processors"`
+	Goroutines      int           `json:"proc_used"`
+	GoroutineLimit  int           `json:"proc_total"` // there is none, but dashboards divide by it
+	RunQueue        uint64        `json:"run_queue"`
+	Applications    []Application `json:"applications"`
+	RatesMode       string        `json:"rates_mode"`
+	DataDir         string        `json:"db_dir"`
+	ConfigFiles     []string      `json:"config_files"`
+	LogFiles        []string      `json:"log_files"`
+	EnabledPlugins  []string      `json:"enabled_plugins"`
+	ExchangeTypes   []Capability  `json:"exchange_types"`
+	Contexts        []Context     `json:"contexts"`
 
 	MemoryUsed         int64   `json:"mem_used"`
 	MemoryDetails      Details `json:"mem_used_details"`
@@ -47,6 +52,19 @@ type Node struct {
 	Sockets            int     `json:"sockets_used"`
 	SocketLimit        int     `json:"sockets_total"`
 	Churn
+}
+
+// Application is where some clients look for the broker's version.
+type Application struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Version     string `json:"version"`
+}
+
+func runnableGoroutines() uint64 {
+	samples := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64()
 }
 
 // Memory says what a node's memory holds, in bytes.
@@ -87,7 +105,8 @@ func (u *Actor) Node(name string, ranges Ranges) (Node, error) {
 	n := Node{
 		Name: name, Type: "disc", Running: true, Partitions: []string{}, Links: []string{}, RabbitMQVersion: version.RabbitMQ,
 		PID: strconv.Itoa(os.Getpid()), UptimeMillis: max(time.Since(info.StartedAt).Milliseconds(), 1),
-		Processors: runtime.GOMAXPROCS(0), Goroutines: runtime.NumGoroutine(), RatesMode: "basic",
+		Processors: runtime.GOMAXPROCS(0), Goroutines: runtime.NumGoroutine(), GoroutineLimit: math.MaxInt32, RunQueue: runnableGoroutines(),
+		Applications: []Application{{"rabbit", productName, version.RabbitMQ}}, RatesMode: "basic",
 		DataDir: info.DataDir, ConfigFiles: orEmpty(info.ConfigFiles), LogFiles: orEmpty(info.LogFiles),
 		EnabledPlugins: convert(enabled, func(p Plugin) string { return p.Name }), ExchangeTypes: exchangeTypes(), Contexts: contexts(a.endpoints()),
 		MemoryLimit: status.MemoryBytes, MemoryAlarm: status.MemoryAlarm, DiskFreeLimit: status.DiskFreeBytes, DiskAlarm: status.DiskAlarm,

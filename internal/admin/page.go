@@ -10,8 +10,11 @@ import (
 // MaxPageSize is the most items that a page may have.
 const MaxPageSize = 500
 
-// ErrPageOutOfRange is the answer to a request for a page after the last.
-var ErrPageOutOfRange = invalid("that page is after the last one")
+// The refusals of a page.
+var (
+	ErrInvalidPage    = invalid("the page must be 1 or more, and its size from 1 to %d", MaxPageSize)
+	ErrPageOutOfRange = invalid("that page is after the last one")
+)
 
 // PageRequest picks part of a listing.
 type PageRequest struct {
@@ -36,7 +39,7 @@ type Page[T any] struct {
 func Paginate[T any](ctx context.Context, items []T, name func(T) string, r PageRequest) (Page[T], error) {
 	p := Page[T]{Total: len(items), Number: r.Number, Size: r.Size}
 	if r.Number < 1 || r.Size < 1 || r.Size > MaxPageSize {
-		return p, invalid("Invalid pagination parameters: the page must be 1 or more, and its size from 1 to %d", MaxPageSize)
+		return p, ErrInvalidPage
 	}
 	if r.Name != "" {
 		if !r.Regex {

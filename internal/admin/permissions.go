@@ -84,9 +84,11 @@ func (u *Actor) Permission(vhost, user string) (Permission, error) {
 // SetPermission grants or replaces a permission. It holds for open connections at once.
 func (u *Actor) SetPermission(p Permission) (created bool, err error) { return u.grant(p.setting()) }
 
-// SetTopicPermission grants or replaces a topic permission.
+// SetTopicPermission grants or replaces a topic permission, and reports whether it is the user's first in the vhost.
 func (u *Actor) SetTopicPermission(p TopicPermission) (created bool, err error) {
-	return u.grant(p.setting())
+	others, _ := u.TopicPermissions(p.VHost, p.User) // grant fails for the same causes
+	_, err = u.grant(p.setting())
+	return len(others) == 0, err
 }
 
 func (u *Actor) grant(s catalog.Setting) (created bool, err error) {

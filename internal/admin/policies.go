@@ -72,7 +72,7 @@ func (u *Actor) Policies(kind PolicyKind, vhost string) ([]Policy, error) {
 
 // Policy returns a policy.
 func (u *Actor) Policy(kind PolicyKind, vhost, name string) (Policy, error) {
-	if _, err := u.enter(vhost); err != nil {
+	if err := u.enterAs(kind.role(), vhost); err != nil {
 		return Policy{}, err
 	}
 	p, err := find(u.admin, &catalog.Policy{VHost: vhost, Name: name, Operator: bool(kind)})

@@ -64,6 +64,8 @@ type UserSettings struct {
 	HashingAlgorithm string  `json:"hashing_algorithm"`
 	Tags             *Tags   `json:"tags"`
 	Limits           Limits  `json:"limits"`
+	// Administrator is what early releases of RabbitMQ had in place of tags.
+	Administrator *Flag `json:"administrator"`
 }
 
 // newUser makes a user of just the settings. It may hash slowly, so hold no lock.
@@ -71,6 +73,8 @@ func (a *Admin) newUser(name string, s *UserSettings) (*catalog.User, error) {
 	user := &catalog.User{Name: name, HashingAlgorithm: s.HashingAlgorithm, Limits: catalog.Limits(s.Limits)}
 	if s.Tags != nil {
 		user.Tags = *s.Tags
+	} else if s.Administrator != nil && *s.Administrator {
+		user.Tags = []string{Administrator.String()}
 	}
 	if err := checkLimits(s.Limits, userLimits); err != nil {
 		return nil, err
@@ -130,7 +134,7 @@ func (u *Actor) PutUser(name string, s UserSettings, mode Mode) (created bool, e
 	if err := u.Require(Administrator); err != nil {
 		return false, err
 	}
-	if s.Tags == nil {
+	if s.Tags == nil && s.Administrator == nil {
 		return false, invalid("tags_not_present")
 	}
 	user, err := a.newUser(name, &s)

@@ -20,7 +20,7 @@ type vhostBody struct {
 
 func vhostRoutes() []route {
 	return []route{
-		on("GET /vhosts", list(func(r *request) ([]admin.VHost, error) { return r.actor.VHosts(r.ranges()) })),
+		on("GET /vhosts", paged(func(r *request) ([]admin.VHost, error) { return r.actor.VHosts(r.ranges()) })),
 		on("GET /vhosts/{vhost}", func(r *request) error { return r.show(r.actor.VHost(r.vhost(), r.ranges())) }),
 		on("PUT /vhosts/{vhost}", withBody(func(r *request, b vhostBody) error {
 			if b.Tracing {
@@ -38,8 +38,8 @@ func vhostRoutes() []route {
 func userRoutes() []route {
 	return []route{
 		on("GET /whoami", func(r *request) error { return r.show(r.actor.Identity(), nil) }),
-		on("GET /users", list(func(r *request) ([]admin.User, error) { return r.actor.Users() })),
-		on("GET /users/without-permissions", list(func(r *request) ([]admin.User, error) { return r.actor.UsersWithoutPermissions() })),
+		on("GET /users", paged(func(r *request) ([]admin.User, error) { return r.actor.Users() })),
+		on("GET /users/without-permissions", paged(func(r *request) ([]admin.User, error) { return r.actor.UsersWithoutPermissions() })),
 		on("POST /users/bulk-delete", withBody(func(r *request, b struct{ Users []string }) error {
 			return r.done(r.actor.DeleteUsers(b.Users))
 		}, "users")),

@@ -14,8 +14,13 @@ import (
 
 const defaultPageSize = 100
 
-// list makes a handler that sorts, filters, pages and trims a listing as the query asks.
-func list[T any](fetch func(*request) ([]T, error)) handler {
+// list makes a handler that sorts and trims a listing as the query asks.
+func list[T any](fetch func(*request) ([]T, error)) handler { return listing(fetch, sendRows) }
+
+// paged is list for the listings that also come filtered and in pages.
+func paged[T any](fetch func(*request) ([]T, error)) handler { return listing(fetch, sendPage) }
+
+func listing[T any](fetch func(*request) ([]T, error), send func(r *request, rows []*T, trim func(*T) any) error) handler {
 	return func(r *request) error {
 		items, err := fetch(r)
 		if err != nil {
@@ -36,11 +41,7 @@ func list[T any](fetch func(*request) ([]T, error)) handler {
 		if r.flag("sort_reverse") {
 			slices.Reverse(rows)
 		}
-		trim := func(row *T) any { return columns.of(reflect.ValueOf(row)) }
-		if !r.query.Has("page") {
-			return sendRows(r, rows, trim)
-		}
-		return sendPage(r, rows, trim)
+		return send(r, rows, func(row *T) any { return columns.of(reflect.ValueOf(row)) })
 	}
 }
 
@@ -97,6 +98,9 @@ func (r *request) abort(err error) {
 }
 
 func sendPage[T any](r *request, rows []*T, trim func(*T) any) error {
+	if !r.query.Has("page") {
+		return sendRows(r, rows, trim)
+	}
 	number, _ := strconv.Atoi(r.query.Get("page")) // 0 is refused
 	size, _ := strconv.Atoi(cmp.Or(r.query.Get("page_size"), strconv.Itoa(defaultPageSize)))
 	name := pathTo("name")

@@ -31,8 +31,8 @@ func nodeRoutes() []route {
 
 		on("GET /feature-flags", list(func(r *request) ([]admin.FeatureFlag, error) { return r.actor.FeatureFlags(), nil })),
 		on("PUT /feature-flags/{name}/enable", func(r *request) error { return r.done(r.actor.EnableFeatureFlag(r.name())) }),
-		on("GET /deprecated-features", list(func(r *request) ([]admin.DeprecatedFeature, error) { return r.actor.DeprecatedFeatures(false) })),
-		on("GET /deprecated-features/used", list(func(r *request) ([]admin.DeprecatedFeature, error) { return r.actor.DeprecatedFeatures(true) })),
+		on("GET /deprecated-features", list(func(r *request) ([]admin.DeprecatedFeature, error) { return r.actor.DeprecatedFeatures(false), nil })),
+		on("GET /deprecated-features/used", list(func(r *request) ([]admin.DeprecatedFeature, error) { return r.actor.DeprecatedFeatures(true), nil })),
 		// These are scripts for RabbitMQ's own web pages.
 		on("GET /extensions", func(r *request) error { return r.send(http.StatusOK, []string{}) }),
 

@@ -34,6 +34,8 @@ func (r *request) problemOf(err error) *problem {
 	switch e := admin.Explain(err); {
 	case errors.Is(err, admin.ErrPageOutOfRange):
 		return &problem{http.StatusBadRequest, "page_out_of_range", e.Reason}
+	case errors.Is(err, admin.ErrInvalidPage):
+		return &problem{http.StatusBadRequest, "invalid_pagination_parameters", e.Reason}
 	case e.Kind == admin.Invalid:
 		return &problem{http.StatusBadRequest, "bad_request", e.Reason}
 	case e.Kind == admin.Denied:

@@ -72,7 +72,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	h := w.Header()
 	h.Set("Cache-Control", "no-store")
 	h.Set("X-Content-Type-Options", "nosniff")
-	h.Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
+	h.Set("Content-Security-Policy", cmp.Or(h.Get("Content-Security-Policy"), "default-src 'none'; frame-ancestors 'none'"))
 	h.Set("Cross-Origin-Resource-Policy", "same-origin")
 	if err := s.serve(r); err != nil {
 		r.fail(err)

@@ -10,8 +10,8 @@ import (
 )
 
 func topologyRoutes() []route {
-	queues := list(func(r *request) ([]admin.Queue, error) { return r.actor.Queues(r.vhost(), r.ranges()) })
-	exchanges := list(func(r *request) ([]admin.Exchange, error) { return r.actor.Exchanges(r.vhost(), r.ranges()) })
+	queues := paged(func(r *request) ([]admin.Queue, error) { return r.actor.Queues(r.vhost(), r.ranges()) })
+	exchanges := paged(func(r *request) ([]admin.Exchange, error) { return r.actor.Exchanges(r.vhost(), r.ranges()) })
 	bindings := list(func(r *request) ([]admin.Binding, error) { return r.actor.Bindings(r.vhost()) })
 	return slices.Concat([]route{
 		on("GET /queues", queues),
