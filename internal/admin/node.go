@@ -117,7 +117,7 @@ func (u *Actor) Node(name string, ranges Ranges) (Node, error) {
 		DescriptorLimit: usage.DescriptorLimit, Sockets: usage.Connections, SocketLimit: usage.ConnectionLimit,
 		Churn: r.meter(a.brokerFigures(census{}), subject{kind: ofBroker}).churn(r.NodeStats),
 	}
-	m := r.meter(usageFigures(usage, a.diskFree()), subject{kind: ofUsage})
+	m := r.meter(usageFigures(usage, a.diskFree()), subject{kind: ofUsage}).drifting()
 	if len(m.past[0].samples) == 0 {
 		m.past[0] = series{preexisting: true}.with(0, &m.live, brokerRetention)
 	}

@@ -47,7 +47,6 @@ type reading struct {
 	Ranges
 	sampler *sampler
 	history history
-	now     tick
 	from    tick // where rates start: a tick that is sure to have been sampled
 	seconds float64
 }
@@ -58,9 +57,8 @@ func (a *Admin) read(r Ranges, things int) (*reading, error) {
 		return nil, invalid("that is more than %d samples; ask for a shorter age, a longer increment or fewer objects", maxSamples)
 	}
 	s := a.sampler
-	now := s.now()
-	from := max(now-1, 0)
-	return &reading{r, s, *s.history.Load(), now, from, max(time.Since(s.timeOf(from)), sampleInterval).Seconds()}, nil
+	from := max(s.now()-1, 0)
+	return &reading{r, s, *s.history.Load(), from, max(time.Since(s.timeOf(from)), sampleInterval).Seconds()}, nil
 }
 
 // meter sets a thing's present figures beside their past.
@@ -72,6 +70,14 @@ type meter struct {
 
 func (r *reading) meter(live figures, parts ...subject) *meter {
 	return &meter{r, live, convert(parts, func(who subject) series { return r.history[who] })}
+}
+
+// drifting returns a meter for figures that move while the sampler rests, as
+// heartbeats do, whose change must be spread over all that time.
+func (m *meter) drifting() *meter {
+	r := *m.reading
+	r.seconds = max(r.seconds, time.Since(r.sampler.timeOf(tick(r.sampler.sampled.Load()))).Seconds())
+	return &meter{&r, m.live, m.past}
 }
 
 func (m *meter) valueAt(t tick, f figure) (sum int64) {
@@ -213,6 +219,7 @@ type Traffic struct {
 }
 
 func (m *meter) traffic() (t Traffic) {
+	m = m.drifting()
 	t.Received, t.ReceivedDetails = m.get(in, m.DataRates)
 	t.Sent, t.SentDetails = m.get(out, m.DataRates)
 	return t

@@ -29,16 +29,25 @@ const (
 // history is the series of all that existed at the last sample. It never changes once it is published.
 type history map[subject]series
 
-// sampler notes every figure once a tick, unless the engine has done nothing since the last.
+// sampler notes every figure once a tick, unless nothing has happened since the last.
 type sampler struct {
 	admin   *Admin
 	started time.Time
 	history atomic.Pointer[history]
+	sampled atomic.Int64 // the tick of the last sample
 	stop    func()
 
-	mu    sync.Mutex // held while sampling, and guards turns; ranks above the broker's lock
-	turns uint64
+	mu   sync.Mutex // held while sampling, and guards seen; ranks above the broker's lock
+	seen progress
 }
+
+// progress differs from an earlier one if anything has happened. Opening a connection takes no turn of the engine.
+type progress struct {
+	turns uint64
+	churn broker.Churn
+}
+
+func (a *Admin) progress() progress { return progress{a.engine.Status().Turns, a.broker.Churn()} }
 
 func startSampler(a *Admin) *sampler {
 	s := &sampler{admin: a, started: time.Now()}
@@ -71,7 +80,7 @@ func (s *sampler) timeOf(t tick) time.Time { return s.started.Add(time.Duration(
 func (s *sampler) reset() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.turns = s.admin.engine.Status().Turns
+	s.seen = s.admin.progress()
 	s.history.Store(new(s.sampleLocked(nil)))
 }
 
@@ -79,11 +88,11 @@ func (s *sampler) advance() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	a := s.admin
-	turns := a.engine.Status().Turns
-	if turns == s.turns {
+	progress := a.progress()
+	if progress == s.seen {
 		return
 	}
-	s.turns = turns
+	s.seen = progress
 	old := *s.history.Load()
 	next := s.sampleLocked(old)
 	usage := old[subject{kind: ofUsage}]
@@ -95,6 +104,7 @@ func (s *sampler) advance() {
 // sampleLocked continues a history, or with nil starts one.
 func (s *sampler) sampleLocked(old history) history {
 	a, now, next := s.admin, s.now(), make(history, len(old))
+	s.sampled.Store(int64(now))
 	note := func(who subject, f figures) {
 		past, kept := old[who], objectRetention
 		if past.preexisting = past.preexisting || old == nil; who.kind == ofBroker {

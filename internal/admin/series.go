@@ -67,8 +67,8 @@ func (s series) with(now tick, f *figures, r retention) series {
 	for i, old := range s.samples {
 		if i+1 == len(s.samples) || r.needs(old.at, s.samples[i+1].at, now) {
 			kept = append(kept, old)
-		} else if len(kept) == 0 {
-			s.preexisting = true
+		} else if now-s.samples[i+1].at >= r[len(r)-1].age {
+			s.preexisting = true // its beginning is forgotten
 		}
 	}
 	s.samples = append(kept, sample{now, append([]int64(nil), values...)})

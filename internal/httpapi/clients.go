@@ -5,12 +5,12 @@ import (
 )
 
 func clientRoutes() []route {
-	connections := paged(func(r *request) ([]admin.Connection, error) { return r.actor.Connections(r.vhost(), r.ranges()) })
-	channels := paged(func(r *request) ([]admin.Channel, error) { return r.actor.Channels(r.vhost(), r.ranges()) })
+	connections := func(r *request) ([]admin.Connection, error) { return r.actor.Connections(r.vhost(), r.ranges()) }
+	channels := func(r *request) ([]admin.Channel, error) { return r.actor.Channels(r.vhost(), r.ranges()) }
 	consumers := list(func(r *request) ([]admin.Consumer, error) { return r.actor.Consumers(r.vhost()) })
 	return []route{
-		on("GET /connections", connections),
-		on("GET /vhosts/{vhost}/connections", connections),
+		on("GET /connections", paged(connections)),
+		on("GET /vhosts/{vhost}/connections", list(connections)),
 		on("GET /connections/username/{user}", paged(func(r *request) ([]admin.Connection, error) {
 			return r.actor.ConnectionsOf(r.user(), r.ranges())
 		})),
@@ -21,8 +21,8 @@ func clientRoutes() []route {
 		on("DELETE /connections/{name}", func(r *request) error { return r.done(r.actor.CloseConnection(r.name(), r.Header.Get("X-Reason"))) }),
 		on("GET /connections/{name}/channels", paged(func(r *request) ([]admin.Channel, error) { return r.actor.ChannelsOf(r.name(), r.ranges()) })),
 
-		on("GET /channels", channels),
-		on("GET /vhosts/{vhost}/channels", channels),
+		on("GET /channels", paged(channels)),
+		on("GET /vhosts/{vhost}/channels", list(channels)),
 		on("GET /channels/{name}", func(r *request) error { return r.show(r.actor.Channel(r.name(), r.ranges())) }),
 
 		on("GET /consumers", consumers),
