@@ -200,11 +200,12 @@ func (c *connection) handleOutsideChannel(f wire.Frame) error {
 	if err == nil {
 		c.client.Submit()
 		defer c.awaitWriter()
-		if f.Channel == 0 {
+		switch {
+		case f.Channel == 0:
 			err = c.connectionRequest(m)
-		} else if m.ID() == wire.IDChannelOpen {
+		case m.ID() == wire.IDChannelOpen:
 			return c.openChannel(f.Channel)
-		} else if m.ID() != wire.IDChannelCloseOk { // both sides may have closed it at once
+		case m.ID() != wire.IDChannelCloseOk: // both sides may have closed it at once
 			err = wire.Errorf(wire.ChannelError, "expected 'channel.open'")
 		}
 	}

@@ -3,6 +3,7 @@
 package socket
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -31,10 +32,10 @@ func (d *direct) attach(c *Conn) {
 	}
 	d.raw, _ = tcp.SyscallConn() // if it fails, so will the first read
 	d.onReadable = func(fd uintptr) bool {
-		for d.readErr = syscall.EINTR; d.readErr == syscall.EINTR; {
+		for d.readErr = syscall.EINTR; errors.Is(d.readErr, syscall.EINTR); {
 			d.got, d.readErr = syscall.Read(int(fd), c.room())
 		}
-		if d.readErr == syscall.EAGAIN {
+		if errors.Is(d.readErr, syscall.EAGAIN) {
 			c.idle()
 			return false
 		}

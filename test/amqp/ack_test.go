@@ -24,7 +24,7 @@ func TestCoreSettlement(t *testing.T) {
 		"nack multiple":              {func(c *client) error { return c.Nack(2, true, false) }, nil, bodies{"c", "d"}},
 		"nack multiple and requeue":  {func(c *client) error { return c.Nack(3, true, true) }, bodies{"a", "b", "c"}, bodies{"d"}},
 		"nack everything with tag 0": {func(c *client) error { return c.Nack(0, true, true) }, bodies{"a", "b", "c", "d"}, nil},
-		"recover":                    {func(c *client) error { return c.Recover(true) }, bodies{"a", "b", "c", "d"}, nil},
+		"recover":                    {func(c *client) error { return c.Recover(true) }, bodies{"a", "b", "c", "d"}, nil}, //nolint:staticcheck // old programs use it
 	}
 	for name, tc := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -108,7 +108,7 @@ func TestCoreLostSocketRequeuesUnacked(t *testing.T) {
 	c := connect(t)
 	q := c.queueHolding("m")
 	w := openWire(t)
-	w.consume(1, q, "tag")
+	w.consume(q, "tag")
 	w.expect(1, basicDeliver)
 	heir := c.consume(q)
 	must(t, w.socket.Close())

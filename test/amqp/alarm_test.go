@@ -84,7 +84,7 @@ func TestBlockedClientIsNotToldUnlessItAskedAndIsNotTakenForDead(t *testing.T) {
 	q := c.queue(nil)
 	w := s.dialWire(t).handshake(table{}, tuning{frameMax: 8192, heartbeat: 1})
 	s.raiseDiskAlarm()
-	w.publish(1, q, "m")
+	w.publish(q, "m")
 	for range 6 { // longer than the broker tolerates silence
 		f, err := w.read()
 		must(t, err)
@@ -101,9 +101,9 @@ func TestBlockedClientThatGoesAwayGivesItsMessagesBack(t *testing.T) {
 	c := s.connect(t)
 	q := c.queueHolding("held")
 	w := s.dialWire(t).handshake(table{}, tuning{frameMax: 8192, heartbeat: 1})
-	w.consume(1, q, "worker")
+	w.consume(q, "worker")
 	s.raiseDiskAlarm()
-	w.publish(1, q, "blocked")
+	w.publish(q, "blocked")
 	must(t, w.socket.Close())
 	c.expectMessages(q, "held")
 }

@@ -52,9 +52,9 @@ func TestPanicClosesOnlyItsConnection(t *testing.T) {
 			c := s.connect(t)
 			q := c.queueHolding("held")
 			w := buggy.openWire(t)
-			w.consume(1, q, "victim")
+			w.consume(q, "victim")
 			w.expect(1, basicDeliver)
-			w.expectContent(1)
+			w.expectContent()
 
 			armed[where].Store(true)
 			w.get(1, q)
@@ -106,7 +106,7 @@ func TestConsumerThatNeverReadsHoldsUpNobodyAndTakesLittle(t *testing.T) {
 	c := s.connect(t)
 	q := c.queue(nil)
 	stuck := s.withSmallBuffers().openWire(t)
-	stuck.consume(1, q, "stuck")
+	stuck.consume(q, "stuck")
 	for range messages {
 		must(t, c.Publish("", q, false, false, amqp.Publishing{Body: make([]byte, bodyBytes)}))
 	}
@@ -151,7 +151,7 @@ func TestSilentConsumerThatNeverReadsIsDropped(t *testing.T) {
 	s := startServer(t)
 	c := s.connect(t)
 	q := c.queueHolding(slices.Repeat([]string{strings.Repeat("x", 100<<10)}, 50)...)
-	s.withSmallBuffers().dialWire(t).handshake(clientProperties, tuning{heartbeat: 1}).consume(1, q, "stuck")
+	s.withSmallBuffers().dialWire(t).handshake(clientProperties, tuning{heartbeat: 1}).consume(q, "stuck")
 	s.expectLogged(1, "missed heartbeats")
 	c.expectReady(q, 50)
 }

@@ -56,11 +56,11 @@ func TestCoreFailedChannelDiscardsFramesUntilCloseOk(t *testing.T) {
 	q := c.queue(nil)
 	w := openWire(t)
 	w.failChannel(1)
-	w.publish(1, q, "discarded")
+	w.publish(q, "discarded")
 	w.get(1, q)
 	w.call(1, channelCloseOk)
 	w.openChannel(1)
-	w.publish(1, q, "kept")
+	w.publish(q, "kept")
 	c.expectMessages(q, "kept")
 }
 

@@ -20,7 +20,7 @@ func TestCoreConfirmsCoverEveryPublish(t *testing.T) {
 	targets := []string{q, randomName()}
 	pending := map[uint64]bool{}
 	for i := range uint64(total) {
-		w.publish(1, targets[i%2], "m")
+		w.publish(targets[i%2], "m")
 		pending[i+1] = true
 	}
 	for len(pending) > 0 {
@@ -37,9 +37,9 @@ func TestCoreConfirmSequenceStartsAtSelect(t *testing.T) {
 	t.Parallel()
 	q := connect(t).queue(nil)
 	w := openWire(t)
-	w.publish(1, q, "before")
+	w.publish(q, "before")
 	w.call(1, confirmSelect, flags(true)) // no-wait
-	w.publish(1, q, "after")
+	w.publish(q, "after")
 	equal(t, "tag", w.expect(1, basicAck).longLong(), 1)
 	w.expectOpen(1)
 }
@@ -52,6 +52,6 @@ func TestCoreReturnPrecedesConfirm(t *testing.T) {
 	mandatory := methodFrame(1, basicPublish, reserved, "", randomName(), flags(true))
 	w.send(mandatory, headerFrame(1, 1, noProperties), bodyFrame(1, "m"))
 	equal(t, "reply code", w.expect(1, basicReturn).short(), amqp.NoRoute)
-	equal(t, "body", w.expectContent(1).body, "m")
+	equal(t, "body", w.expectContent().body, "m")
 	equal(t, "tag", w.expect(1, basicAck).longLong(), 1)
 }

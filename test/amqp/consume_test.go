@@ -38,7 +38,7 @@ func TestCoreGeneratedConsumerTagPrecedesDeliveries(t *testing.T) {
 	t.Parallel()
 	q := connect(t).queueHolding("waiting")
 	w := openWire(t)
-	tag := w.consume(1, q, "")
+	tag := w.consume(q, "")
 	equal(t, tag+" starts with amq.ctag-", strings.HasPrefix(tag, "amq.ctag-"), true)
 	equal(t, "tag of the delivery", w.expect(1, basicDeliver).shortString(), tag)
 }
@@ -112,7 +112,7 @@ func TestCoreQueueDeleteCancelsConsumers(t *testing.T) {
 	c := connect(t)
 	q := c.queue(nil)
 	w := openWire(t)
-	w.consume(1, q, "tag")
+	w.consume(q, "tag")
 	must(t, errorOf(c.QueueDelete(q, false, false, false)))
 	cancel := w.expect(1, basicCancel)
 	equal(t, "tag", cancel.shortString(), "tag")

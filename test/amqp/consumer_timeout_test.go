@@ -47,9 +47,9 @@ func TestConsumerTimeoutClosesTheChannelOfAClientWithoutCancel(t *testing.T) {
 	c := s.connect(t)
 	q := c.queueHolding("m")
 	w := s.dialWire(t).handshake(table{}, defaultTuning)
-	w.consume(1, q, "slow")
+	w.consume(q, "slow")
 	w.expect(1, basicDeliver)
-	w.expectContent(1)
+	w.expectContent()
 	w.expectChannelError(1, refused(amqp.PreconditionFailed, noMethod, "timed out", "50 ms"))
 	c.expectMessages(q, "m")
 }

@@ -88,7 +88,7 @@ func TestCoreBodyIsSplitToTheReadersFrameMax(t *testing.T) {
 	w := openWire(t)
 	w.get(1, q)
 	w.expect(1, basicGetOk)
-	got := w.expectContent(1)
+	got := w.expectContent()
 	equal(t, "body is intact", got.body == body, true)
 	if got.largestFrame > int(defaultTuning.frameMax) {
 		t.Fatalf("got a frame of %d octets, want at most %d", got.largestFrame, defaultTuning.frameMax)
@@ -104,6 +104,6 @@ func TestCoreEmptyBodyHasNoBodyFrame(t *testing.T) {
 	c.expectReady(q, 1)
 	w.get(1, q)
 	w.expect(1, basicGetOk)
-	equal(t, "content", w.expectContent(1), content{properties: noProperties})
+	equal(t, "content", w.expectContent(), content{properties: noProperties})
 	w.expectOpen(1)
 }

@@ -189,8 +189,8 @@ func TestCoreSilentClientIsDropped(t *testing.T) {
 func TestCoreAnyFrameCountsAsAHeartbeat(t *testing.T) {
 	t.Parallel()
 	w := openBeatingWire(t)
-	for beats := 0; beats < 8; beats++ { // longer than the broker tolerates silence
-		w.publish(1, "nowhere", "m")
+	for range 8 { // longer than the broker tolerates silence
+		w.publish("nowhere", "m")
 		f, err := w.read()
 		must(t, err)
 		equal(t, "frame for a client that only publishes", f.bytes(), heartbeatFrame(0).bytes())

@@ -34,7 +34,7 @@ func TestSmallestFrameMax(t *testing.T) {
 		w.send(slices.Repeat([]frame{bodyFrame(1, piece)}, pieces)...)
 		w.get(1, q)
 		w.expect(1, basicGetOk)
-		equal(t, "content", w.expectContent(1), content{noProperties, strings.Repeat(piece, pieces), frameMax})
+		equal(t, "content", w.expectContent(), content{noProperties, strings.Repeat(piece, pieces), frameMax})
 	}
 	w.write(encode(uint8(frameBody), uint16(1), uint32(2*frameMax))) // refused before any of it comes
 	w.expectConnectionError(refused(amqp.FrameError, noMethod))

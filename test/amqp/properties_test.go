@@ -41,7 +41,7 @@ func TestCorePropertiesRoundTrip(t *testing.T) {
 			c.expectReady(q, 1)
 			w.get(1, q)
 			w.expect(1, basicGetOk)
-			equal(t, "properties", string(w.expectContent(1).properties), string(properties))
+			equal(t, "properties", string(w.expectContent().properties), string(properties))
 		})
 	}
 }

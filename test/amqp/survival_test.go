@@ -225,7 +225,7 @@ var features = map[string]feature{
 }
 
 func publishAlphabet(c *client, exchange string) {
-	for _, key := range strings.Split("abcdefghijklmnopqrstuvwxyz", "") {
+	for key := range strings.SplitSeq("abcdefghijklmnopqrstuvwxyz", "") {
 		c.publish(exchange, key, persistent(text(key)))
 	}
 }

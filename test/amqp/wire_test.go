@@ -138,8 +138,9 @@ func (w *wire) call(channel uint16, m method, fields ...any) {
 	w.send(methodFrame(channel, m, fields...))
 }
 
-func (w *wire) publish(channel uint16, queue, body string) {
+func (w *wire) publish(queue, body string) {
 	w.t.Helper()
+	const channel = 1
 	w.send(publishFrame(channel, queue), headerFrame(channel, len(body), noProperties), bodyFrame(channel, body))
 }
 
@@ -150,8 +151,9 @@ func (w *wire) get(channel uint16, queue string) {
 }
 
 // consume starts a consumer that acknowledges by hand, and returns the tag that the broker confirms.
-func (w *wire) consume(channel uint16, queue, tag string) string {
+func (w *wire) consume(queue, tag string) string {
 	w.t.Helper()
+	const channel = 1
 	w.call(channel, basicConsume, reserved, queue, tag, noFlags, table{})
 	return w.expect(channel, basicConsumeOk).shortString()
 }
@@ -197,8 +199,9 @@ type content struct {
 	largestFrame int // among the body frames
 }
 
-func (w *wire) expectContent(channel uint16) content {
+func (w *wire) expectContent() content {
 	w.t.Helper()
+	const channel = 1
 	header := w.next()
 	equal(w.t, "type of the frame after the method", header.kind, frameHeader)
 	equal(w.t, "channel of the content header", header.channel, channel)
