@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/catalog"
@@ -156,13 +157,8 @@ func (u *Actor) auditSetting(verb string, key record.SettingKey) {
 
 // describe names a setting, and tells nothing of its contents.
 func describe(key record.SettingKey) string {
-	text := key.Kind
-	for _, part := range []string{key.VHost, key.User, key.Name} {
-		if part != "" {
-			text += " '" + part + "'"
-		}
-	}
-	return text
+	parts := keep([]string{key.VHost, key.User, key.Name}, func(part string) bool { return part != "" })
+	return key.Kind + " '" + strings.Join(parts, "' '") + "'"
 }
 
 // store saves settings as one, and reports whether the first is new.

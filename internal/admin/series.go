@@ -71,7 +71,8 @@ func (s series) with(now tick, f *figures, r retention) series {
 			s.preexisting = true // its beginning is forgotten
 		}
 	}
-	s.samples = append(kept, sample{now, append([]int64(nil), values...)})
+	kept = append(kept, sample{now, append([]int64(nil), values...)})
+	s.samples = kept
 	return s
 }
 

@@ -30,8 +30,8 @@ type field struct {
 	omitEmpty bool
 }
 
-// add returns the last field of a path that starts below f.
-func (f *field) add(path string) *field {
+// add notes a path that starts below f.
+func (f *field) add(path string) {
 	for name := range strings.SplitSeq(path, ".") {
 		at := slices.IndexFunc(f.children, func(child *field) bool { return child.name == name })
 		if at < 0 {
@@ -40,7 +40,6 @@ func (f *field) add(path string) *field {
 		f = f.children[at]
 	}
 	f.whole = true
-	return f
 }
 
 func (r *request) columns() (*field, error) {

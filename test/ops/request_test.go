@@ -104,7 +104,7 @@ func (b box) await(path, want string) reply {
 			return errors.New(r.String())
 		}
 		if err := match(r.json(), b.parse(want), ""); err != nil {
-			return fmt.Errorf("%v\n%v", err, r)
+			return fmt.Errorf("%w\n%v", err, r)
 		}
 		return nil
 	})
