@@ -58,6 +58,5 @@ type Plugin struct {
 	Name        string `json:"name"` // such as "rabbitmq_management"
 	Description string `json:"description"`
 	Enabled     bool   `json:"enabled"`
-	Explicit    bool   `json:"explicit"` // it was asked for by name, not as a part of another
 	Running     bool   `json:"running"`
 }
