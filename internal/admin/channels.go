@@ -167,7 +167,7 @@ func (a *Admin) consumers(clients []client, wanted func(*queue.Queue) bool) []Co
 }
 
 func activity(s queue.ConsumerStats) string {
-	argument, _ := s.Queue.Arguments.Get("x-single-active-consumer")
+	argument, _ := s.Queue.Arguments().Get("x-single-active-consumer")
 	switch single, _ := argument.Bool(); {
 	case !s.IsActive:
 		return "waiting"

@@ -65,7 +65,7 @@ func (u *Actor) DeprecatedFeatures(onlyUsed bool) []DeprecatedFeature {
 		slices.ContainsFunc(queues, func(q *catalog.Queue) bool { return !q.Durable && q.Owner == 0 }))
 	add("queue_master_locator", "The argument x-queue-master-locator, which has no effect", "permitted_by_default", "permitted",
 		slices.ContainsFunc(queues, func(q *catalog.Queue) bool {
-			_, ok := q.Arguments.Get("x-queue-master-locator")
+			_, ok := q.Arguments().Get("x-queue-master-locator")
 			return ok
 		}))
 	add("global_qos", "A prefetch limit that a channel's consumers share", "permitted_by_default", "permitted",

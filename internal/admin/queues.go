@@ -188,7 +188,7 @@ func queueView(s *engine.QueueStats, m *meter) Queue {
 
 // typedArguments names the queue's type even if a default chose it, so that an import elsewhere gets the same.
 func typedArguments(q *catalog.Queue) Table {
-	return Table(q.Arguments.With(queueTypeArgument, wire.TextValue(q.Type)))
+	return Table(q.Arguments().With(queueTypeArgument, wire.TextValue(q.Type)))
 }
 
 func byReason(counts *[record.Reasons]uint64) (named map[string]uint64) {

@@ -78,6 +78,8 @@ func (c *connection) handleMethod(ch *channel, payload []byte) error {
 		outcome := queue.Reject
 		if id == wire.IDBasicAck {
 			outcome = queue.Ack
+		} else if s.Requeue && id == wire.IDBasicNack {
+			outcome = queue.Return
 		} else if s.Requeue {
 			outcome = queue.Requeue
 		}

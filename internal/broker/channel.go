@@ -4,6 +4,7 @@ import (
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/queue"
+	"github.com/warren/warren/internal/record"
 	"github.com/warren/warren/internal/wire"
 )
 
@@ -114,6 +115,15 @@ func (ch *Channel) Get(name string, noAck bool) (bool, error) {
 // Settle is engine.Batch.Settle.
 func (ch *Channel) Settle(tag uint64, multiple bool, outcome queue.Outcome, cause wire.MethodID) {
 	ch.client.openBatch().Settle(ch.state, tag, multiple, outcome, cause)
+}
+
+// Note is engine.Batch.Note, for a queue of the client's vhost or, with nil, for the vhost.
+func (ch *Channel) Note(q *catalog.Queue, key, value string) {
+	note := &record.Note{VHost: ch.client.VHost, Key: key, Value: value}
+	if q != nil {
+		note.Queue = q.ID
+	}
+	ch.client.openBatch().Note(ch.state, note)
 }
 
 // Recover requeues every unacknowledged delivery.

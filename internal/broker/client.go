@@ -199,7 +199,7 @@ func (c *Client) check(right catalog.Right, kind, name string) error {
 
 // keyPermission returns what limits the client's routing keys on an exchange, or nil.
 func (c *Client) keyPermission(x *catalog.Exchange) (*catalog.Permission, error) {
-	if x == nil || x.Type != "topic" || c.Operator {
+	if x == nil || x.RoutesAs != "topic" || c.Operator {
 		return nil, nil
 	}
 	p := catalog.Find(c.broker.Catalog, &catalog.TopicPermission{VHost: c.VHost, User: c.User, Exchange: x.Name})

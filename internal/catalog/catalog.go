@@ -22,17 +22,18 @@ type Catalog struct {
 	scheduler *queue.Scheduler
 	version   atomic.Uint64
 
-	mu       sync.RWMutex // guards the fields below and those of every vhost and exchange; ranks below the engine's lock
-	vhosts   map[string]*VHost
-	queues   map[uint64]*Queue
-	settings map[record.SettingKey]storedSetting
+	mu         sync.RWMutex // guards the fields below and those of every vhost and exchange; ranks below the engine's lock
+	vhosts     map[string]*VHost
+	queues     map[uint64]*Queue
+	companions map[uint64]*Queue
+	settings   map[record.SettingKey]storedSetting
 }
 
 // New returns an empty catalog whose queues will share a scheduler.
 func New(s *queue.Scheduler) *Catalog {
 	return &Catalog{
 		scheduler: s, vhosts: map[string]*VHost{}, queues: map[uint64]*Queue{},
-		settings: map[record.SettingKey]storedSetting{},
+		companions: map[uint64]*Queue{}, settings: map[record.SettingKey]storedSetting{},
 	}
 }
 
@@ -43,8 +44,16 @@ func (c *Catalog) Version() uint64 { return c.version.Load() }
 func (c *Catalog) Apply(r record.Record) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if r, ok := r.(*record.Note); ok { // no route depends on one
+		return c.in(r.VHost, func(v *VHost) error { return v.applyNote(r) })
+	}
 	c.version.Add(1)
 	switch r := r.(type) {
+	case *record.Edit:
+		return c.on(r.Queue, func(q *Queue) {
+			q.Edit(r.Arguments)
+			q.Configure(q.Host.queueOptions(q.Definition()))
+		})
 	case *record.Setting:
 		return c.applySetting(r)
 	case *record.Exchange:
@@ -54,18 +63,22 @@ func (c *Catalog) Apply(r record.Record) error {
 	case *record.Queue:
 		return c.in(r.VHost, func(v *VHost) error { return v.addQueue(r) })
 	case *record.DeleteQueue:
-		q := c.queues[r.ID]
-		if q == nil {
-			return fmt.Errorf("no queue has the id %d", r.ID)
-		}
-		q.Host.deleteQueue(q)
-		return nil
+		return c.on(r.ID, func(q *Queue) { q.Host.deleteQueue(q) })
 	case *record.Binding:
 		return c.in(r.VHost, func(v *VHost) error { return v.bind(r) })
 	case *record.Unbind:
 		return c.in(r.VHost, func(v *VHost) error { return v.unbind(&r.Binding) })
 	}
 	return fmt.Errorf("a %T record is out of place", r)
+}
+
+func (c *Catalog) on(id uint64, change func(*Queue)) error {
+	q := c.queues[id]
+	if q == nil {
+		return fmt.Errorf("no queue has the id %d", id)
+	}
+	change(q)
+	return nil
 }
 
 func (c *Catalog) in(vhost string, change func(*VHost) error) error {
@@ -90,11 +103,11 @@ func (c *Catalog) VHosts() []*VHost {
 	return slices.SortedFunc(maps.Values(c.vhosts), func(a, b *VHost) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// QueueByID returns a queue, or nil.
+// QueueByID returns one of Stores, or nil.
 func (c *Catalog) QueueByID(id uint64) *Queue {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.queues[id]
+	return cmp.Or(c.queues[id], c.companions[id])
 }
 
 // Queues returns the queues of all vhosts, in no order.
@@ -123,10 +136,13 @@ func (c *Catalog) Records() []record.Record {
 	}
 	for _, q := range c.queues {
 		if q.Stored() {
-			records = append(records, q.Queue.Queue)
+			if records = q.notes.appendTo(append(records, q.Queue.Queue)); q.Definition() != q.Queue.Queue {
+				records = append(records, &record.Edit{Queue: q.ID, Arguments: q.Arguments()})
+			}
 		}
 	}
 	for _, v := range c.vhosts {
+		records = v.notes.appendTo(records)
 		for _, x := range v.exchanges {
 			if x.Durable && !x.Builtin {
 				records = append(records, x.Exchange)
@@ -138,6 +154,11 @@ func (c *Catalog) Records() []record.Record {
 					records = append(records, b.Binding)
 				}
 			}
+		}
+	}
+	for _, q := range c.companions {
+		if q.Stored() {
+			records = append(records, q.Queue.Queue)
 		}
 	}
 	return records

@@ -89,9 +89,17 @@ func (p *Policy) prepare() (err error) {
 // scalar converts the JSON values that a policy key can have. Any other becomes void.
 func scalar(raw json.RawMessage) wire.Value {
 	var number *int64
+	var fraction *float64
+	var flag *bool
 	var text *string
 	if json.Unmarshal(raw, &number) == nil && number != nil {
 		return wire.Int64Value(*number)
+	}
+	if json.Unmarshal(raw, &fraction) == nil && fraction != nil {
+		return wire.FloatValue(*fraction)
+	}
+	if json.Unmarshal(raw, &flag) == nil && flag != nil {
+		return wire.BoolValue(*flag)
 	}
 	if json.Unmarshal(raw, &text) == nil && text != nil {
 		return wire.TextValue(*text)
@@ -110,9 +118,11 @@ type Applied struct {
 	Definition       wire.Table // of the two together
 }
 
-func (v *VHost) applied(name, kind string) (a Applied) {
+func (v *VHost) applied(name, kind string) Applied { return applied(v.policies, name, kind) }
+
+func applied(policies []*Policy, name, kind string) (a Applied) {
 	var ceiling wire.Table
-	for _, p := range v.policies {
+	for _, p := range policies {
 		switch {
 		case !p.Operator && a.Policy == nil && p.appliesTo(name, kind):
 			a.Policy, a.Definition = p, p.table
@@ -145,23 +155,75 @@ func (v *VHost) ExchangePolicies(x *Exchange) Applied {
 
 // updatePolicy follows the change of one policy through to what it governs.
 func (v *VHost) updatePolicy(key record.SettingKey) {
-	var changed []*Policy // as it was, and as it is
-	if at := slices.IndexFunc(v.policies, func(p *Policy) bool { return p.Key() == key }); at >= 0 {
-		changed = append(changed, v.policies[at])
-		v.policies = slices.Delete(v.policies, at, at+1)
-	}
-	if p, ok := v.catalog.settings[key].Setting.(*Policy); ok {
-		changed, v.policies = append(changed, p), append(v.policies, p)
-	}
-	slices.SortFunc(v.policies, func(a, b *Policy) int {
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
-	})
+	p, _ := v.catalog.settings[key].Setting.(*Policy)
+	var changed []*Policy
+	v.policies, changed = replacePolicy(v.policies, key, p)
 	for _, q := range v.queues {
 		if slices.ContainsFunc(changed, func(p *Policy) bool { return p.pattern.Match(q.Name) }) {
-			q.Configure(v.queueOptions(q.Queue.Queue))
+			q.Configure(v.queueOptions(q.Definition()))
 		}
 	}
 	for _, x := range v.exchanges {
 		v.configureExchange(x)
 	}
+}
+
+// replacePolicy returns a new list in which p, which may be nil, has a key;
+// and the policy of that key as it was and as it is.
+func replacePolicy(policies []*Policy, key record.SettingKey, p *Policy) (after, changed []*Policy) {
+	for _, old := range policies {
+		if old.Key() == key {
+			changed = append(changed, old)
+		} else {
+			after = append(after, old)
+		}
+	}
+	if p != nil {
+		after, changed = append(after, p), append(changed, p)
+	}
+	slices.SortFunc(after, func(a, b *Policy) int {
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
+	})
+	return after, changed
+}
+
+// Effect is what a change would do to one queue's options.
+type Effect struct {
+	Queue         *Queue
+	Before, After queue.Options
+	Policies      Applied // afterwards
+}
+
+// PreviewPolicy returns the queues whose options would change if a policy were set or, with remove, removed.
+func (v *VHost) PreviewPolicy(p *Policy, remove bool) (effects []Effect, err error) {
+	key := p.Key()
+	if remove {
+		p = nil
+	} else {
+		prepared := *p
+		p, prepared.table = &prepared, nil
+		if err := p.prepare(); err != nil {
+			return nil, err
+		}
+	}
+	v.catalog.mu.RLock()
+	before, queues := v.policies, values(v.queues)
+	v.catalog.mu.RUnlock()
+	after, _ := replacePolicy(before, key, p)
+	for _, q := range queues {
+		r, kind := q.Definition(), q.Type+"_queues"
+		e := Effect{Queue: q, Before: queue.Resolve(r, applied(before, q.Name, kind).Definition), Policies: applied(after, q.Name, kind)}
+		if e.After = queue.Resolve(r, e.Policies.Definition); e.After != e.Before && !q.Hidden {
+			effects = append(effects, e)
+		}
+	}
+	return effects, nil
+}
+
+// PreviewEdit returns what other arguments would do to the queue.
+func (q *Queue) PreviewEdit(arguments wire.Table) Effect {
+	r, policies := *q.Definition(), q.Policies()
+	before := queue.Resolve(&r, policies.Definition)
+	r.Arguments = arguments
+	return Effect{q, before, queue.Resolve(&r, policies.Definition), policies}
 }

@@ -15,6 +15,8 @@ type VHost struct {
 	catalog   *Catalog
 	exchanges map[string]*Exchange
 	queues    map[string]*Queue
+	hidden    int // of the queues
+	notes     notes
 	policies  []*Policy // by falling priority
 }
 
@@ -22,7 +24,9 @@ type VHost struct {
 type Queue struct {
 	*queue.Queue
 	Host *VHost
+	companions
 
+	notes    notes
 	incoming bindingSet
 }
 
@@ -72,7 +76,11 @@ func (c *Catalog) deleteVHost(v *VHost) {
 	for _, q := range v.queues {
 		v.deleteQueue(q)
 	}
+	for _, x := range v.exchanges {
+		v.deleteCompanions(&x.companions)
+	}
 	clear(v.exchanges)
+	v.notes = nil
 	delete(c.vhosts, v.Name)
 }
 
@@ -90,11 +98,11 @@ func (v *VHost) Queues() []*Queue {
 	return values(v.queues)
 }
 
-// QueueCount returns how many queues the vhost has.
+// QueueCount returns how many queues clients have declared in the vhost.
 func (v *VHost) QueueCount() int {
 	v.catalog.mu.RLock()
 	defer v.catalog.mu.RUnlock()
-	return len(v.queues)
+	return len(v.queues) - v.hidden
 }
 
 // NoQueue is the error for a queue that does not exist.
@@ -103,11 +111,17 @@ func (v *VHost) NoQueue(name string) error {
 }
 
 func (v *VHost) addQueue(r *record.Queue) error {
+	if r.Type != queue.Classic && r.Type != queue.Quorum {
+		return v.addCompanion(r)
+	}
 	if v.queues[r.Name] != nil || v.catalog.queues[r.ID] != nil {
 		return fmt.Errorf("%s is declared twice", queue.Describe(v.Name, r.Name))
 	}
 	q := &Queue{Queue: queue.New(v.catalog.scheduler, r, v.queueOptions(r)), Host: v}
 	v.queues[r.Name], v.catalog.queues[r.ID] = q, q
+	if q.Hidden {
+		v.hidden++
+	}
 	return nil
 }
 
@@ -120,6 +134,10 @@ func (v *VHost) deleteQueue(q *Queue) {
 		b.remove()
 	}
 	q.Delete()
+	v.deleteCompanions(&q.companions)
+	if q.Hidden {
+		v.hidden--
+	}
 	delete(v.queues, q.Name)
 	delete(v.catalog.queues, q.ID)
 }

@@ -14,7 +14,6 @@ const (
 	// RewriteBytes is about the most that one compaction copies, which bounds
 	// both its time and the disk space that it needs.
 	RewriteBytes = 32 << 20
-	readBytes    = 256 << 10
 
 	// Many queues with a backlog each get a short run from every checkpoint.
 	// Merging those keeps their number, and so memory, from growing with time.
@@ -178,39 +177,19 @@ func (s *Store) copyRun(w *segment.Writer, l *queue.Snapshot, run segment.Run, c
 func (s *Store) ReadRun(l *queue.Snapshot, run segment.Run,
 	visit func(position uint64, m message.Message, offset int64), damaged func(*segment.Damage),
 ) error {
-	passOver := func(err error) error {
-		if d, ok := errors.AsType[*segment.Damage](err); ok {
-			damaged(d)
-			return nil
-		}
-		return err
-	}
 	r, err := segment.Open(s.fs, run)
-	if err != nil {
-		return passOver(err)
+	if d, ok := errors.AsType[*segment.Damage](err); ok {
+		damaged(d)
+		return nil
+	} else if err != nil {
+		return err
 	}
 	if r.BadIndex {
 		damaged(&segment.Damage{File: run.File, Cause: "one copy of an index is cut off or fails its checksum"})
 	}
 	live := l.Live.Within(run.First, run.End)
-	r.Blocks = slices.DeleteFunc(r.Blocks, func(b segment.Block) bool { return live.CountIn(b.First, b.End()) == 0 })
-	for len(r.Blocks) > 0 && err == nil {
-		blocks, chunk, readErr := r.Read(s.pool, readBytes)
-		if readErr != nil {
-			err = passOver(readErr)
-			continue
-		}
-		rest := chunk.Bytes
-		for _, b := range blocks {
-			for position, offset := b.First, b.Offset; position < b.End(); position++ {
-				m := message.First(rest)
-				if live.Contains(position) {
-					visit(position, m, offset)
-				}
-				rest, offset = rest[len(m):], offset+int64(len(m))
-			}
-		}
-		chunk.Release()
-	}
-	return errors.Join(err, r.Close())
+	return errors.Join(r.Each(s.pool, &live, func(position uint64, m message.Message, offset int64) bool {
+		visit(position, m, offset)
+		return true
+	}, damaged), r.Close())
 }

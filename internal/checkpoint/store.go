@@ -56,6 +56,7 @@ type Store struct {
 	sizes       map[uint64]int64 // of every segment file
 	needed      map[uint64]bool  // by the lanes of the last checkpoint; true if the manifest names it
 	writer      segment.Writer
+	uncertain   bool // see ErrUncertain: nothing may be deleted
 
 	mu      sync.Mutex // guards damaged; a leaf
 	damaged map[uint64]bool
@@ -92,6 +93,9 @@ func Load(disk vfs.FS, pool *message.Pool, apply func(record.Record) error) (*St
 	return s, nil
 }
 
+// UnfinishedBackup is a file that marks a directory while a backup is copied into it.
+const UnfinishedBackup = "backup.unfinished"
+
 // checkUnused keeps a directory that has lost its manifest from passing for a new one.
 func checkUnused(disk vfs.FS, notExist error) error {
 	names, err := disk.List()
@@ -100,8 +104,8 @@ func checkUnused(disk vfs.FS, notExist error) error {
 	}
 	for _, name := range names {
 		_, isJournal := journal.ParseFileName(name)
-		if _, isSegment := segment.ParseFileName(name); isJournal || isSegment {
-			return fmt.Errorf("%s is missing although %s is there; restore the directory from a backup", disk.Path(ManifestName), name)
+		if _, isSegment := segment.ParseFileName(name); isJournal || isSegment || name == UnfinishedBackup {
+			return fmt.Errorf("%s is missing although %s is there; the directory is an unfinished backup, or must be restored from one", disk.Path(ManifestName), name)
 		}
 	}
 	return notExist
@@ -241,6 +245,7 @@ func (s *Store) writeManifest(image []byte, newFiles bool) error {
 		return err
 	}
 	if err := s.fs.SyncDir(); err != nil {
+		s.uncertain = true
 		return fmt.Errorf("%w: %w", ErrUncertain, err)
 	}
 	return nil
@@ -250,7 +255,7 @@ func (s *Store) writeManifest(image []byte, newFiles bool) error {
 // damaged ones under another name. Nobody may be reading them.
 func (s *Store) Sweep() error {
 	for _, id := range slices.Sorted(maps.Keys(s.sizes)) {
-		if _, needed := s.needed[id]; needed {
+		if _, needed := s.needed[id]; needed || s.uncertain {
 			continue
 		}
 		var err error

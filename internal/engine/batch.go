@@ -6,6 +6,7 @@ import (
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/queue"
+	"github.com/warren/warren/internal/record"
 	"github.com/warren/warren/internal/wire"
 )
 
@@ -23,7 +24,7 @@ type Batch struct {
 	published  int
 }
 
-// operation is a run of publishes, or with no exchange a run of settlements.
+// operation is a run of publishes, or a note, or else a run of settlements.
 type operation struct {
 	channel *Channel
 	count   int
@@ -33,6 +34,9 @@ type operation struct {
 	from, to  int // in Batch.queues
 	traits    uint16
 	mandatory bool
+	gated     bool
+
+	note *record.Note
 
 	tag      uint64 // the first
 	multiple bool
@@ -63,7 +67,7 @@ func (b *Batch) Publish(ch *Channel, ref message.Ref, route *catalog.Route, mand
 		m.Mark(message.Shared)
 	}
 	b.published++
-	if op := b.last(ch); op != nil && op.exchange == route.Exchange && op.traits == m.Traits() && op.mandatory == mandatory &&
+	if op := b.last(ch); op != nil && op.exchange == route.Exchange && op.traits == m.Traits() && op.mandatory == mandatory && op.gated == route.Gated &&
 		slices.Equal(b.queues[op.from:op.to], route.Queues) && op.messages.Extend(ref) {
 		op.count++
 		return
@@ -72,17 +76,23 @@ func (b *Batch) Publish(ch *Channel, ref message.Ref, route *catalog.Route, mand
 	b.queues = append(b.queues, route.Queues...)
 	b.operations = append(b.operations, operation{
 		channel: ch, count: 1, exchange: route.Exchange, messages: ref,
-		from: from, to: len(b.queues), traits: m.Traits(), mandatory: mandatory,
+		from: from, to: len(b.queues), traits: m.Traits(), mandatory: mandatory, gated: route.Gated,
 	})
 }
 
 // Settle adds a settlement, as queue.Channel.Settle describes. If its tag is
 // unknown the channel fails, blaming cause.
 func (b *Batch) Settle(ch *Channel, tag uint64, multiple bool, outcome queue.Outcome, cause wire.MethodID) {
-	if op := b.last(ch); op != nil && op.cause == cause && op.outcome == outcome && !op.multiple && !multiple &&
+	if op := b.last(ch); op != nil && op.exchange == nil && op.note == nil && op.cause == cause && op.outcome == outcome && !op.multiple && !multiple &&
 		tag == op.tag+uint64(op.count) {
 		op.count++
 		return
 	}
 	b.operations = append(b.operations, operation{channel: ch, count: 1, tag: tag, multiple: multiple, outcome: outcome, cause: cause})
+}
+
+// Note adds a note, to be one entry of the log with the rest of the batch. It
+// takes a number and is confirmed as a publish is. If its queue has gone, it is dropped.
+func (b *Batch) Note(ch *Channel, note *record.Note) {
+	b.operations = append(b.operations, operation{channel: ch, count: 1, note: note})
 }

@@ -44,7 +44,7 @@ const maxJournalFindings = 20
 
 // Check verifies every stored message of a directory that no broker is using.
 func Check(disk vfs.FS, o CheckOptions) (report Report, err error) {
-	e, err := newEngine(disk, Options{})
+	e, err := newEngine(vfs.ZeroBadSectors(disk), Options{})
 	if err != nil {
 		return report, err
 	}
@@ -80,7 +80,7 @@ func Check(disk vfs.FS, o CheckOptions) (report Report, err error) {
 }
 
 func (e *Engine) checkSegments(report *Report, progress func(done, total int64)) error {
-	queues := e.Catalog.Queues()
+	queues := e.Catalog.Stores()
 	slices.SortFunc(queues, catalog.ByID)
 	var lanes []*queue.Snapshot
 	for _, q := range queues {
@@ -117,10 +117,12 @@ func (e *Engine) checkSegments(report *Report, progress func(done, total int64))
 			}
 		}
 		loseUpTo(l.Spilled())
-		report.Messages += l.Live.Len() - lost
+		if q := l.Queue(); !q.Hidden || q.Type == queue.DelaysOfExchange {
+			report.Messages += l.Live.Len() - lost
+		}
 		report.addLoss(l.Queue(), lost)
 	}
-	if report.Queues = len(queues); len(report.Losses) > 0 && len(report.Findings) == 0 {
+	if report.Queues = len(e.Catalog.Queues()); len(report.Losses) > 0 && len(report.Findings) == 0 {
 		report.Findings = append(report.Findings, "some messages are in no segment, since one was found damaged earlier")
 	}
 	return nil
@@ -130,8 +132,12 @@ func (r *Report) addLoss(q *queue.Queue, messages int) {
 	if messages == 0 {
 		return
 	}
-	if n := len(r.Losses); n == 0 || r.Losses[n-1].VHost != q.VHost || r.Losses[n-1].Queue != q.Name {
-		r.Losses = append(r.Losses, Loss{VHost: q.VHost, Queue: q.Name})
+	name := q.Name
+	if q.Hidden {
+		name += " (" + q.Type + ")"
+	}
+	if n := len(r.Losses); n == 0 || r.Losses[n-1].VHost != q.VHost || r.Losses[n-1].Queue != name {
+		r.Losses = append(r.Losses, Loss{VHost: q.VHost, Queue: name})
 	}
 	r.Losses[len(r.Losses)-1].Messages += messages
 }
@@ -144,13 +150,12 @@ func (e *Engine) repair(r recovery, journalDamaged bool) error {
 		}
 	}
 	e.scheduler.Moves = nil // the checkpoint records the losses
-	r.unclean = true
 	err := e.start(r)
 	if err != nil {
 		return err
 	}
 	for err == nil && e.store.HasDamage() {
-		err = e.checkpoint(routine)
+		err = e.checkpoint(mending)
 	}
 	return errors.Join(err, e.stop())
 }

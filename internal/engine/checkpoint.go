@@ -14,6 +14,8 @@ type occasion uint8
 const (
 	routine  occasion = iota
 	thorough          // the broker is idle or short of disk, so give back all that can be
+	mending           // a repair, for which compaction must succeed
+	first             // the broker is starting, and in a hurry
 	final             // the log is closed
 )
 
@@ -94,7 +96,7 @@ func (e *Engine) freeze(o occasion) (state *checkpoint.State, index uint64, err 
 		return nil, 0, ErrStopped
 	}
 	state = &checkpoint.State{Clean: o == final, LastQueue: e.lastQueue, Topology: e.Catalog.Records()}
-	for _, q := range e.Catalog.Queues() {
+	for _, q := range e.Catalog.Stores() {
 		state.Lanes = q.Snapshot(state.Lanes)
 	}
 	e.noteFreeze()
@@ -106,13 +108,15 @@ func (e *Engine) writeState(state *checkpoint.State, index uint64, o occasion) (
 	if err := e.store.Spill(state); err != nil {
 		return c, err
 	}
-	if o != final {
+	if o != first && o != final {
 		slack := e.options.Sizes.Slack
 		if o == thorough {
 			slack /= 32
 		}
 		// Compaction can wait for a better day; the rest of the checkpoint may be what frees the space.
-		if c, err = e.store.Compact(state, slack); err != nil {
+		if c, err = e.store.Compact(state, slack); err != nil && o == mending {
+			return c, err
+		} else if err != nil {
 			e.logger.Warn("cannot compact segments now", "error", err)
 		}
 		for _, d := range c.Damage {

@@ -79,8 +79,12 @@ type Engine struct {
 	entry     journal.Entry
 	urgent    bool // somebody will wait for the entry
 	encoder   record.Encoder
-	publish   record.Publish
-	forwarder forwarder
+	publish   pendingPublish
+	targets   []record.Target // of the last enqueue, one for each queue that took it
+	admission admission
+	overflow  []overflow
+	arena     message.Arena // for the messages that the engine makes itself
+	idArena   message.Arena
 
 	// The log.
 	appended, durable uint64
@@ -154,6 +158,7 @@ func (e *Engine) yield() {
 func (e *Engine) finishLocked() {
 	e.runQueues()
 	e.flushEntry()
+	e.arena.Reset()
 	e.startLoaders()
 	e.reviewPressure()
 	e.rouse()
@@ -207,18 +212,26 @@ func (e *Engine) runQueues() {
 }
 
 // write adds a record to the turn's entry.
-func (e *Engine) write(r record.Record) { e.entry.Data = e.encoder.Append(e.entry.Data, r) }
+func (e *Engine) write(r record.Record) {
+	e.writePublish()
+	e.entry.Data = e.encoder.Append(e.entry.Data, r)
+}
 
 // writeChanges records what has become of messages so far in this turn.
 func (e *Engine) writeChanges() {
 	s := &e.scheduler
+	e.storeIDs()
+	e.writePublish()
+	for i := range s.Retries {
+		e.write(&s.Retries[i])
+	}
 	for i := range s.Returns {
 		e.write(&s.Returns[i])
 	}
 	for i := range s.Moves {
 		e.write(&s.Moves[i])
 	}
-	s.Returns, s.Moves = emptied(s.Returns), emptied(s.Moves)
+	s.Retries, s.Returns, s.Moves = emptied(s.Retries), emptied(s.Returns), emptied(s.Moves)
 }
 
 // emptied readies a list for reuse, unless one huge turn has stretched it.
@@ -237,13 +250,15 @@ func (e *Engine) flushEntry() {
 		e.noteAppended(size)
 	} else if size > 0 {
 		e.entry.Discard()
+	} else if e.urgent && !e.closed {
+		e.log.Hurry(e.appended)
 	}
 	e.urgent = false
 }
 
 // pendingIndex returns the index that covers all that has been done so far.
 func (e *Engine) pendingIndex() uint64 {
-	if e.entry.Size() > 0 || len(e.scheduler.Moves) > 0 || len(e.scheduler.Returns) > 0 {
+	if e.entry.Size() > 0 || e.publish.count > 0 || len(e.scheduler.Moves) > 0 || len(e.scheduler.Returns) > 0 {
 		return e.appended + 1
 	}
 	return e.appended

@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/engine"
+	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/vfs"
 	"github.com/warren/warren/internal/wire"
@@ -113,8 +114,8 @@ func (l letter) publish(ch *broker.Channel, exchange, key string) error {
 }
 
 // idOf returns the id of a delivered letter, after checking every byte of its body.
-func idOf(e *queue.Event) (int, error) {
-	_, _, body := e.Message.Message().Parts()
+func idOf(m message.Message) (int, error) {
+	_, _, body := m.Parts()
 	if len(body) >= 8 {
 		if l := (letter{id: int(binary.BigEndian.Uint64(body)), size: len(body) - 8}); bytes.Equal(body, l.body()) {
 			return l.id, nil

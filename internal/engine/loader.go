@@ -11,7 +11,6 @@ import (
 
 const (
 	maxLoaders    = 4 // reads in flight, each for a different queue
-	readBytes     = 256 << 10
 	retryInterval = time.Second
 )
 
@@ -53,11 +52,10 @@ func (e *Engine) read(load queue.Load) ([]segment.Block, *message.Chunk, error) 
 	if r.SkipTo(load.From); len(r.Blocks) == 0 {
 		return nil, nil, &segment.Damage{File: load.Run.File, First: load.From, End: load.Run.End, Cause: "an index ends too soon"}
 	}
-	limit := 0
-	if load.Many {
-		limit = int(min(readBytes, e.options.Sizes.Cache/4))
+	if load.End != 0 {
+		r.StopAt(load.End)
 	}
-	return r.Read(e.Pool, limit)
+	return r.Read(e.Pool, int(min(segment.ReadBytes, e.options.Sizes.Cache/4)))
 }
 
 func (e *Engine) answer(load queue.Load, blocks []segment.Block, chunk *message.Chunk, err error) {
@@ -65,7 +63,7 @@ func (e *Engine) answer(load queue.Load, blocks []segment.Block, chunk *message.
 	if damaged {
 		e.noteDamage(damage)
 	} else if err != nil {
-		e.logger.Error("cannot read messages back; trying again", "vhost", load.Queue.VHost, "queue", load.Queue.Name, "error", err)
+		e.logger.Error("cannot read messages back, and will try again; if the disk has a bad sector, stop the broker and run `warren check --repair`", "vhost", load.Queue.VHost, "queue", load.Queue.Name, "error", err)
 		e.sleep(retryInterval)
 	}
 	e.begin()
@@ -84,6 +82,9 @@ func (e *Engine) answer(load queue.Load, blocks []segment.Block, chunk *message.
 func (e *Engine) noteDamage(d *segment.Damage) {
 	if e.store.NoteDamage(d.File) {
 		e.reportDamage(d)
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.requestCheckpoint(routine)
 	}
 }
 

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -15,15 +16,19 @@ type modelQueue struct {
 	rejects                   bool
 	maxPriority               uint8
 	deadLetters, missingRoute bool
+	retryMillis               int64 // doubles each time
+	deduplicates              bool
+	cacheTTL, cacheSize       int64
 
-	ready              []*modelMessage
-	held               []*modelMessage
-	parked, parkedKept int
-	dead               []modelDeath
-	streak             int
-	room               int // the consumer's; negative without one
-	autoAck            bool
-	sent               []modelDelivery
+	ready           []*modelMessage
+	held            []*modelMessage
+	parked, waiting []*modelMessage
+	ids             []modelID
+	dead            []modelDeath
+	streak          int
+	room            int // the consumer's; negative without one
+	autoAck         bool
+	sent            []modelDelivery
 }
 
 type modelMessage struct {
@@ -31,7 +36,14 @@ type modelMessage struct {
 	due      int64
 	seen     bool
 	returns  int64
+	retryAt  int64
 	consumed bool // it went to the consumer, not to a get
+}
+
+type modelID struct {
+	id   string
+	time int64
+	of   *modelMessage
 }
 
 type modelDelivery struct {
@@ -57,14 +69,13 @@ func (q *modelQueue) level(m *modelMessage) uint8 {
 	return min(m.priority, q.maxPriority)
 }
 
+func (q *modelQueue) order(a, b *modelMessage) int {
+	return cmp.Or(cmp.Compare(q.level(b), q.level(a)), cmp.Compare(a.id, b.id))
+}
+
 // heads returns the oldest ready message of each level, highest first.
 func (q *modelQueue) heads() (heads []*modelMessage) {
-	slices.SortFunc(q.ready, func(a, b *modelMessage) int {
-		if d := int(q.level(b)) - int(q.level(a)); d != 0 {
-			return d
-		}
-		return a.id - b.id
-	})
+	slices.SortFunc(q.ready, q.order)
 	for i, m := range q.ready {
 		if i == 0 || q.level(m) != q.level(q.ready[i-1]) {
 			heads = append(heads, m)
@@ -89,6 +100,15 @@ func without(messages []*modelMessage, m *modelMessage) []*modelMessage {
 	return slices.DeleteFunc(messages, func(other *modelMessage) bool { return other == m })
 }
 
+func (q *modelQueue) seen(id string, now int64) bool {
+	return slices.ContainsFunc(q.ids, func(known modelID) bool {
+		if q.cacheTTL == none && q.cacheSize == none {
+			return known.id == id && slices.Contains(slices.Concat(q.ready, q.held, q.waiting, q.parked), known.of)
+		}
+		return known.id == id && now-known.time <= q.cacheTTL
+	})
+}
+
 // publish reports whether the queue took the message.
 func (q *modelQueue) publish(l letter, now int64) bool {
 	m := &modelMessage{letter: l, due: none}
@@ -99,8 +119,16 @@ func (q *modelQueue) publish(l letter, now int64) bool {
 	if ttl != none {
 		m.due = now + ttl
 	}
+	id, identified := l.headers.Get("x-deduplication-header")
+	if identified = identified && q.deduplicates; identified && q.seen(string(id.Data), now) {
+		return true
+	}
 	if q.rejects && q.over(m) {
 		return false
+	}
+	if identified {
+		q.ids = append(q.ids, modelID{string(id.Data), now, m})
+		q.ids = q.ids[int64(len(q.ids))-min(int64(len(q.ids)), q.cacheSize):]
 	}
 	q.ready = append(q.ready, m)
 	q.advance(now)
@@ -113,9 +141,7 @@ func (q *modelQueue) kill(m *modelMessage, reason string) {
 	case q.deadLetters && !q.missingRoute:
 		q.dead = append(q.dead, modelDeath{m.id, reason, m.persistent || q.quorum})
 	case reason == "delivery_limit" || q.deadLetters && reason != "maxlen":
-		if q.parked++; q.keeps(m) {
-			q.parkedKept++
-		}
+		q.parked = append(q.parked, m)
 	}
 }
 
@@ -145,6 +171,11 @@ func (q *modelQueue) take(now int64, autoAck, consumed bool) bool {
 }
 
 func (q *modelQueue) advance(now int64) {
+	for _, m := range slices.Clone(q.waiting) {
+		if m.retryAt <= now {
+			q.waiting, q.ready = without(q.waiting, m), append(q.ready, m)
+		}
+	}
 	for q.room > 0 && q.take(now, q.autoAck, true) {
 		if !q.autoAck {
 			q.room--
@@ -152,10 +183,10 @@ func (q *modelQueue) advance(now int64) {
 	}
 	for {
 		heads := q.heads()
-		at := slices.IndexFunc(heads, func(m *modelMessage) bool { return m.due <= now })
+		at := slices.IndexFunc(q.ready, func(m *modelMessage) bool { return m.due <= now })
 		switch {
 		case at >= 0:
-			q.kill(heads[at], "expired")
+			q.kill(q.ready[at], "expired")
 		case !q.rejects && q.over():
 			q.kill(heads[len(heads)-1], "maxlen")
 		default:
@@ -170,22 +201,27 @@ func (q *modelQueue) release(m *modelMessage) {
 	}
 }
 
-func (q *modelQueue) requeue(m *modelMessage) {
-	if q.release(m); q.quorum || q.deliveryLimit != none {
+func (q *modelQueue) requeue(m *modelMessage, now int64) {
+	if q.release(m); q.quorum || q.deliveryLimit != none || q.retryMillis > 0 {
 		m.returns++
 	}
 	if m.returns > q.deliveryLimit {
 		q.kill(m, "delivery_limit")
+	} else if q.retryMillis > 0 {
+		m.retryAt, q.waiting = now+1+q.retryMillis<<(m.returns-1), append(q.waiting, m)
 	} else {
 		q.ready = append(q.ready, m)
 	}
 }
 
 func (q *modelQueue) restart(crashed bool) {
-	q.ready = slices.DeleteFunc(slices.Concat(q.ready, q.held), func(m *modelMessage) bool { return !q.keeps(m) })
+	lost := func(m *modelMessage) bool { return !q.keeps(m) }
+	q.ready = slices.DeleteFunc(slices.Concat(q.ready, q.held), lost)
+	q.waiting, q.parked = slices.DeleteFunc(q.waiting, lost), slices.DeleteFunc(q.parked, lost)
+	q.ids = slices.DeleteFunc(q.ids, func(id modelID) bool { return lost(id.of) })
 	for _, m := range q.ready {
 		m.seen = m.seen || crashed
 	}
 	q.dead = slices.DeleteFunc(q.dead, func(d modelDeath) bool { return !d.kept })
-	q.held, q.room, q.streak, q.parked = nil, -1, 0, q.parkedKept
+	q.held, q.room, q.streak = nil, -1, 0
 }

@@ -57,6 +57,10 @@ func (e *Engine) monitorLoop() {
 		alarmed := e.alarmReason() != ""
 		e.mu.Unlock()
 
+		if tick%trimTicks == 0 {
+			e.pruneIDs()
+			e.idArena.Pool.Trim()
+		}
 		switch {
 		case idle == idleTicks:
 			e.releaseIdleMemory()

@@ -25,6 +25,9 @@ func Open(disk vfs.FS, o Options) (*Engine, error) {
 	}
 	r := recovery{engine: e}
 	if err = r.run(); err == nil {
+		err = e.recallIDs()
+	}
+	if err == nil {
 		err = e.start(r)
 	}
 	if err != nil {
@@ -34,7 +37,7 @@ func Open(disk vfs.FS, o Options) (*Engine, error) {
 	e.workers.Go(e.monitorLoop)
 	e.begin()
 	e.scheduler.Stopping = false
-	for _, q := range e.Catalog.Queues() {
+	for _, q := range e.Catalog.Stores() {
 		q.Touch()
 		q.Configure(*q.Options()) // which arms its expiry
 	}
@@ -64,7 +67,7 @@ func newEngine(disk vfs.FS, o Options) (*Engine, error) {
 	e.scheduler.Stopping = true // until it has recovered
 	e.Catalog = catalog.New(&e.scheduler)
 	e.synced.L, e.progressed.L = &e.mu, &e.mu
-	e.forwarder.arena.Pool = e.Pool
+	e.arena.Pool, e.idArena.Pool, e.admission.gate = e.Pool, &message.Pool{}, e.passes
 	e.timer = time.AfterFunc(time.Hour, e.runTimers)
 	e.timer.Stop()
 	return e, nil
@@ -77,9 +80,8 @@ type recovery struct {
 	// sense without them. Otherwise either ends the recovery.
 	damaged func(error)
 
-	arena   message.Arena
-	end     journal.Mark
-	unclean bool
+	arena message.Arena
+	end   journal.Mark
 }
 
 func (r *recovery) run() (err error) {
@@ -104,7 +106,7 @@ func (r *recovery) run() (err error) {
 	}
 	replay := journal.Replay{Salt: head.Salt, From: head.Mark, Apply: func(entry []byte) error {
 		defer r.arena.Reset()
-		return record.Decode(entry, func(rec record.Record) error { return r.tolerate(r.apply(rec)) })
+		return r.tolerate(record.Decode(entry, func(rec record.Record) error { return r.tolerate(r.apply(rec)) }))
 	}}
 	if r.damaged != nil {
 		replay.Damaged = func(d *journal.Damage) { r.damaged(d) }
@@ -118,8 +120,8 @@ func (r *recovery) run() (err error) {
 		return fmt.Errorf("data directory %s is damaged: %w; `warren check --repair` keeps all that is sound", e.fs.Path(""), err)
 	}
 	// A start creates a journal file before it serves anyone, and a clean stop moves the mark past it.
-	if r.unclean = !head.Clean || r.end.Generation > head.Mark.Generation; r.unclean {
-		for _, q := range e.Catalog.Queues() {
+	if !head.Clean || r.end.Generation > head.Mark.Generation {
+		for _, q := range e.Catalog.Stores() {
 			q.AssumeDelivered()
 		}
 	}
@@ -164,6 +166,10 @@ func (r *recovery) apply(rec record.Record) error {
 		return r.on(rec.Queue, func(q *catalog.Queue) { q.ReplayMove(rec) })
 	case *record.Returns:
 		return r.on(rec.Queue, func(q *catalog.Queue) { q.ReplayReturns(rec) })
+	case *record.Retry:
+		return r.on(rec.Queue, func(q *catalog.Queue) { q.ReplayRetry(rec) })
+	case *record.Deadlines:
+		return r.on(rec.Queue, func(q *catalog.Queue) { q.RestoreDeadlines(rec) })
 	case *record.Lane:
 		return r.on(rec.Queue, func(q *catalog.Queue) { q.Restore(rec) })
 	case *record.Queue:
@@ -217,11 +223,25 @@ func (e *Engine) start(r recovery) error {
 		return err
 	}
 	e.log = log
-	// If the last run ended in a failed sync, what was just replayed may be in
-	// the page cache and nowhere else. A checkpoint stops relying on it.
-	if r.unclean || e.store.BadCopy {
-		if err := e.checkpoint(routine); err != nil && !vfs.IsFull(err) {
-			return errors.Join(err, log.Close())
+	// The manifest must stop saying that the broker has stopped. And if the last
+	// run ended in a failed sync, what was just replayed may be in the page cache
+	// and nowhere else; a checkpoint stops relying on it.
+	if err := e.checkpoint(first); err != nil && (!vfs.IsFull(err) || errors.Is(err, checkpoint.ErrUncertain)) {
+		return errors.Join(err, log.Close())
+	}
+	return nil
+}
+
+// recallIDs reads the ids of deduplication back into memory.
+func (e *Engine) recallIDs() error {
+	for _, ids := range e.Catalog.AllIDs() {
+		err := e.Browse(e.Catalog.QueueByID(ids.Store.ID), Selection{}, func(f *Found) bool {
+			_, _, body := f.Message.Parts()
+			ids.Recall(body)
+			return true
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -35,8 +35,8 @@ func (e *Engine) confirm(ch *Channel, count int, accepted, stored bool) {
 	ch.confirmable += uint64(count)
 	e.totals.Confirmable += uint64(count)
 	p := promise{channel: ch, tag: ch.confirmable, count: count, accepted: accepted}
-	if stored {
-		p.index, e.urgent = e.appended+1, true
+	if index := e.pendingIndex(); stored && index > e.durable {
+		p.index, e.urgent = index, true
 	} else if ch.promised == 0 {
 		e.keep(&p)
 		return

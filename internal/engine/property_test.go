@@ -85,6 +85,7 @@ func (g *game) chance(percent int) bool { return g.rng.IntN(100) < percent }
 func (g *game) newSeat(name string) *seat {
 	s := &seat{modelQueue: modelQueue{
 		name: name, durable: g.chance(85), ttl: none, maxLength: none, maxBytes: none, deliveryLimit: none, room: -1,
+		cacheTTL: none, cacheSize: none,
 	}}
 	var arguments []any
 	option := func(percent int, name string, value any) bool {
@@ -106,6 +107,16 @@ func (g *game) newSeat(name string) *seat {
 	limit(30, "x-max-length", &s.maxLength, 30)
 	limit(15, "x-max-length-bytes", &s.maxBytes, 30_000)
 	limit(30, "x-delivery-limit", &s.deliveryLimit, 3)
+	if option(30, "x-delayed-retry-type", "all") {
+		s.retryMillis = 1 + g.rng.Int64N(40)
+		arguments = append(arguments, "x-delayed-retry-min", s.retryMillis, "x-delayed-retry-multiplier", 2)
+	}
+	if s.deduplicates = option(40, "x-message-deduplication", true); s.deduplicates && option(40, "x-cache-ttl", 150) {
+		s.cacheTTL = 150
+	}
+	if s.deduplicates && option(40, "x-cache-size", 5) {
+		s.cacheSize = 5
+	}
 	s.rejects = option(30, "x-overflow", "reject-publish")
 	if option(40, "x-max-priority", 3) {
 		s.maxPriority = 3
@@ -166,7 +177,7 @@ func (g *game) move(s *seat, now int64) {
 		g.check(err)
 		g.equal("get", got, s.take(now, autoAck, false))
 	case n < 76 && len(s.held) > 0:
-		g.settleOne(s)
+		g.settleOne(s, now)
 	case n < 80 && s.room < 0:
 		s.room, s.autoAck = 1+g.rng.IntN(6), g.chance(15)
 		g.note("consume %s prefetch=%d auto-ack=%v", s.name, s.room, s.autoAck)
@@ -177,7 +188,7 @@ func (g *game) move(s *seat, now int64) {
 		s.ch.Close()
 		g.reseat(s)
 		for s.room = -1; len(s.held) > 0; {
-			s.requeue(s.held[0])
+			s.requeue(s.held[0], now)
 		}
 	case n < 91:
 		g.sleep(1+g.rng.Int64N(100), now)
@@ -186,7 +197,9 @@ func (g *game) move(s *seat, now int64) {
 		ready, err := g.client.Purge(s.name, true)
 		g.check(err)
 		g.equal("purged", ready, len(s.ready))
-		s.ready, s.parked, s.parkedKept = nil, 0, 0
+		s.ready, s.parked, s.waiting = nil, nil, nil
+	case n < 94:
+		g.browse(s)
 	case n < 96:
 		g.note("checkpoint")
 		g.check(g.engine.Checkpoint())
@@ -206,6 +219,9 @@ func (g *game) publish(s *seat, now int64) {
 	if g.chance(15) {
 		l.ttl = g.rng.Int64N(200)
 	}
+	if g.chance(50) {
+		l.headers = table("x-deduplication-header", fmt.Sprint(g.rng.IntN(12)))
+	}
 	exchange, targets := "", []*seat{s}
 	if g.chance(30) {
 		exchange, targets = "amq.fanout", g.seats
@@ -221,7 +237,7 @@ func (g *game) publish(s *seat, now int64) {
 	g.equal("confirms", g.answers, []bool{accepted})
 }
 
-func (g *game) settleOne(s *seat) {
+func (g *game) settleOne(s *seat, now int64) {
 	m, outcome := s.held[g.rng.IntN(len(s.held))], queue.Outcome(g.rng.IntN(3))
 	g.note("%s %d on %s", [...]string{"ack", "requeue", "reject"}[outcome], m.id, s.name)
 	s.ch.Settle(s.tags[m.id], false, outcome, wire.IDBasicNack)
@@ -229,18 +245,39 @@ func (g *game) settleOne(s *seat) {
 	case queue.Ack:
 		s.release(m)
 	case queue.Requeue:
-		s.requeue(m)
+		s.requeue(m, now)
 	case queue.Reject:
 		s.release(m)
 		s.kill(m, "rejected")
 	}
 }
 
+// browse looks at the queue from a random offset on.
+func (g *game) browse(s *seat) {
+	var want []string
+	for status, messages := range [][]*modelMessage{s.ready, s.held, s.waiting, s.parked} {
+		for _, m := range slices.SortedFunc(slices.Values(messages), s.order) {
+			want = append(want, fmt.Sprint(queue.Status(status), m.id))
+		}
+	}
+	skip := g.rng.IntN(len(want) + 1)
+	g.note("browse %s from %d", s.name, skip)
+	var got []string
+	g.check(g.client.Browse(broker.Source{Name: s.name}, engine.Selection{Skip: skip}, func(f *engine.Found) bool {
+		id, err := idOf(f.Message)
+		got = append(got, fmt.Sprint(f.Status, id))
+		return err == nil
+	}))
+	g.equal("browsed", got, want[skip:])
+}
+
 func (g *game) sleep(millis, now int64) {
 	g.note("sleep %d ms", millis)
 	time.Sleep(time.Duration(millis) * time.Millisecond)
 	for _, s := range g.seats {
-		s.advance(now + millis)
+		for passed := range millis {
+			s.advance(now + passed + 1)
+		}
 	}
 }
 
@@ -266,7 +303,7 @@ func (g *game) observe(e *queue.Event) {
 		g.answers = append(g.answers, e.Kind == queue.Confirmed)
 	case queue.Deliver, queue.GetOk:
 		s := g.seats[slices.IndexFunc(g.seats, func(s *seat) bool { return s.number == e.Channel.Number })]
-		id, err := idOf(e)
+		id, err := idOf(e.Message.Message())
 		g.check(err)
 		s.tags[id], s.got = e.Tag, append(s.got, modelDelivery{id, e.Redelivered, int64(e.Returns)})
 	default:
@@ -282,7 +319,8 @@ func (g *game) compare() {
 		stats := g.engine.QueueStats([]*catalog.Queue{g.engine.Catalog.VHost("/").Queue(s.name)})[0]
 		g.equal("ready in "+s.name, stats.Ready, queue.Depth{Messages: len(s.ready), Bytes: bytesOf(s.ready)})
 		g.equal("unacknowledged in "+s.name, stats.Unacknowledged, queue.Depth{Messages: len(s.held), Bytes: bytesOf(s.held)})
-		g.equal("parked in "+s.name, stats.Parked.Messages, s.parked)
+		g.equal("parked in "+s.name, stats.Parked, queue.Depth{Messages: len(s.parked), Bytes: bytesOf(s.parked)})
+		g.equal("delayed in "+s.name, stats.Delayed, queue.Depth{Messages: len(s.waiting), Bytes: bytesOf(s.waiting)})
 	}
 }
 
@@ -294,7 +332,7 @@ func (g *game) compareDead(s *seat) {
 	g.check(ch.Subscribe("dead-"+s.name, queue.Subscription{Tag: "c", NoAck: true}))
 	var got []modelDeath
 	g.settle(func(e *queue.Event) {
-		id, err := idOf(e)
+		id, err := idOf(e.Message.Message())
 		g.check(err)
 		reason, _ := e.Message.Message().Shown(0).Headers().Get("x-last-death-reason")
 		got = append(got, modelDeath{id: id, reason: string(reason.Data)})

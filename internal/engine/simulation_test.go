@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/internal/broker"
+	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/record"
@@ -72,7 +74,7 @@ func simulate(t *testing.T, seed uint64, skip func(vfs.Op) bool) *simulation {
 }
 
 // world is what must survive: for each queue, the ids of its persistent messages, held or not.
-// The binding of a queue is an entry of its own, with no ids.
+// An exchange, or the binding of a queue, is an entry of its own with no ids.
 type world map[string][]int
 
 func (w world) clone() world {
@@ -95,7 +97,12 @@ type holding struct {
 	tag uint64
 }
 
-const graveyard = "dead"
+const (
+	graveyard = "dead"
+	inbox     = "due"   // gets delayed and moved messages
+	later     = "later" // the exchange that delays them
+	idsOfA    = "ids"   // the entry of a world for what queue a has seen
+)
 
 var workQueues = []string{"a", "b", "c"}
 
@@ -197,8 +204,12 @@ func (s *simulation) run(struck *atomic.Bool, lasting bool) error {
 // verify reads every message, gives them all back, and finds the state in the history.
 func (s *simulation) verify(struck *atomic.Bool) error {
 	found, v := world{}, s.engine.Catalog.VHost("/")
+	time.Sleep(100 * time.Millisecond) // for delays and back-offs
 	ch := s.channel()
 	defer ch.Close()
+	if v.Exchange(later) != nil {
+		found[later] = nil
+	}
 	for _, b := range v.Bindings() {
 		found["bound "+b.Destination] = nil
 	}
@@ -219,7 +230,16 @@ func (s *simulation) verify(struck *atomic.Bool) error {
 		return errors.New("the fault came before all was read")
 	}
 	slices.Sort(found[graveyard])
-	same := func(w world) bool { return maps.EqualFunc(w, found, slices.Equal) }
+	slices.Sort(found[inbox])
+	same := func(w world) bool {
+		// Only the number of ids shows. Whether they are the right ones, the next publishes will tell.
+		if a := v.Queue("a"); a != nil {
+			if found[idsOfA] = w[idsOfA]; s.engine.QueueStats([]*catalog.Queue{a})[0].IDs != len(w[idsOfA]) {
+				return false
+			}
+		}
+		return maps.EqualFunc(w, found, slices.Equal)
+	}
 	if !slices.ContainsFunc(s.history[s.answered:], same) {
 		s.violate("recovered %v\nlast answered %v\nlast asked    %v", found, s.history[s.answered], s.history[len(s.history)-1])
 	}
@@ -229,7 +249,7 @@ func (s *simulation) verify(struck *atomic.Bool) error {
 }
 
 func (s *simulation) received(e *queue.Event) place {
-	id, err := idOf(e)
+	id, err := idOf(e.Message.Message())
 	if err != nil {
 		s.violate("%w", err)
 	}
@@ -282,8 +302,26 @@ func (s *simulation) step() error {
 	switch n := s.rng.IntN(100); {
 	case !s.now().has(graveyard):
 		return s.declare(graveyard, nil)
+	case !s.now().has(inbox):
+		return s.declare(inbox, nil)
+	case !s.now().has(later):
+		s.next()[later] = nil
+		_, err := s.client.DeclareExchange(record.Exchange{
+			Name: later, Type: catalog.DelayedType, Durable: true, Arguments: table("x-delayed-type", "fanout"),
+		}, true)
+		return s.await(err)
+	case !s.now().has("bound " + inbox):
+		s.next()["bound "+inbox] = nil
+		return s.await(s.client.Bind(record.Binding{Source: later, Destination: inbox}, true))
 	case !s.now().has(name):
-		return s.declare(name, table("x-dead-letter-exchange", "", "x-dead-letter-routing-key", graveyard))
+		return s.declare(name, slices.Concat(table("x-dead-letter-exchange", "", "x-dead-letter-routing-key", graveyard), map[string]wire.Table{
+			"a": table("x-message-deduplication", true, "x-cache-size", 1_000_000),
+			"b": table("x-delayed-retry-type", "all", "x-delayed-retry-min", 5, "x-delayed-retry-max", 20),
+		}[name]))
+	case n < 4:
+		return s.publishLater()
+	case n < 7:
+		return s.move(name)
 	case n < 35:
 		return s.publishSome(name)
 	case n < 55:
@@ -305,7 +343,9 @@ func (s *simulation) step() error {
 		s.note("delete %s", name)
 		w := s.next()
 		delete(w, name)
-		delete(w, "bound "+name)
+		if delete(w, "bound "+name); name == "a" {
+			delete(w, idsOfA)
+		}
 		s.held = slices.DeleteFunc(s.held, func(h holding) bool { return h.queue == name })
 		_, err := s.client.DeleteQueue(name, engine.Conditions{}, true)
 		return s.await(err)
@@ -322,7 +362,9 @@ func (s *simulation) step() error {
 
 func (s *simulation) declare(name string, arguments wire.Table) error {
 	s.note("declare %s", name)
-	s.next()[name] = nil
+	if s.next()[name] = nil; name == "a" {
+		s.now()[idsOfA] = nil
+	}
 	_, _, err := s.client.DeclareQueue(broker.QueueDeclaration{Name: name, Durable: true, Arguments: arguments}, true)
 	return s.await(err)
 }
@@ -374,13 +416,53 @@ func (s *simulation) publishOn(ch *broker.Channel, name string, w world) (stored
 	if s.rng.IntN(3) == 0 {
 		exchange, targets = "amq.fanout", slices.DeleteFunc(slices.Clone(workQueues), func(q string) bool { return !w.has("bound " + q) })
 	}
-	s.note("publish %+v to %v", l, targets)
+	key := max(l.id-s.rng.IntN(20), 0) // so that some repeat
+	if l.persistent {
+		l.headers = table("x-deduplication-header", key)
+	}
+	s.note("publish %d, persistent=%v, with the key %d to %v", l.id, l.persistent, key, targets)
 	for _, q := range targets {
-		if l.persistent {
-			w[q], stored = append(w[q], l.id), true
+		if !l.persistent || q == "a" && slices.Contains(w[idsOfA], key) {
+			continue
+		}
+		if w[q], stored = append(w[q], l.id), true; q == "a" {
+			w[idsOfA] = append(w[idsOfA], key)
 		}
 	}
 	return stored, l.publish(ch, exchange, name)
+}
+
+func (s *simulation) publishLater() error {
+	s.letters++
+	l := letter{id: s.letters, size: randomSize(s.rng), persistent: true, ttl: -1, headers: table("x-delay", 1+s.rng.IntN(60))}
+	s.note("publish %d with a delay", l.id)
+	w := s.next()
+	w[inbox], s.unconfirmed = append(w[inbox], l.id), append(s.unconfirmed, len(s.history)-1)
+	return l.publish(s.publisher, later, "")
+}
+
+// move has an operator move a few messages to the inbox.
+func (s *simulation) move(name string) error {
+	w, chosen := s.next(), 0
+	result, err := s.client.Relocate(context.Background(), broker.Source{Name: name}, engine.Relocation{
+		Selection: engine.Selection{Statuses: []queue.Status{queue.Ready, queue.Delayed}}, Action: engine.Move, Target: inbox,
+		Choose: func(f *engine.Found) (bool, bool) {
+			id, _ := idOf(f.Message)
+			at := slices.Index(w[name], id)
+			if at < 0 || slices.Contains(w[inbox], id) {
+				return false, true
+			}
+			s.note("move %d from %s", id, name)
+			w[name], w[inbox] = slices.Delete(w[name], at, at+1), append(w[inbox], id)
+			slices.Sort(w[inbox])
+			chosen++
+			return true, chosen < 3
+		},
+	})
+	if err == nil && result.Done != chosen {
+		s.violate("moved %+v of %d", result, chosen)
+	}
+	return s.await(err)
 }
 
 // settleOn reports whether that changes what is stored.

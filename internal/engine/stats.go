@@ -18,8 +18,8 @@ type Totals struct {
 	Confirmable, Confirmed uint64
 
 	QueuesDeclared, QueuesCreated, QueuesDeleted uint64
-	// Retired sums the counters of the queues that have been deleted.
-	Retired queue.Counters
+	// Retired sums the counters of the queues that have been deleted, and RetiredQuorum their quorum part.
+	Retired, RetiredQuorum queue.Counters
 }
 
 // Status is the engine at one moment.
@@ -68,6 +68,7 @@ func inspect[T any](e *Engine, items []T, visit func(T)) {
 type QueueStats struct {
 	Queue *catalog.Queue
 	queue.Stats
+	IDs int // that deduplication remembers
 }
 
 // QueueStats returns the figures of those of the queues that still exist, in the same order.
@@ -75,7 +76,7 @@ func (e *Engine) QueueStats(queues []*catalog.Queue) []QueueStats {
 	stats := make([]QueueStats, 0, len(queues))
 	inspect(e, queues, func(q *catalog.Queue) {
 		if !q.Deleted() {
-			stats = append(stats, QueueStats{q, q.Stats()})
+			stats = append(stats, QueueStats{q, q.Stats(), q.IDs.Len()})
 		}
 	})
 	return stats
@@ -84,13 +85,21 @@ func (e *Engine) QueueStats(queues []*catalog.Queue) []QueueStats {
 // ExchangeStats is an exchange with its counts.
 type ExchangeStats struct {
 	Exchange *catalog.Exchange
-	In, Out  uint64
+	catalog.ExchangeCounters
+	IDs             int // that deduplication remembers
+	Delayed, Parked queue.Depth
 }
 
 // ExchangeStats returns the counts of exchanges, in the same order.
 func (e *Engine) ExchangeStats(exchanges []*catalog.Exchange) []ExchangeStats {
 	stats := make([]ExchangeStats, 0, len(exchanges))
-	inspect(e, exchanges, func(x *catalog.Exchange) { stats = append(stats, ExchangeStats{x, x.In, x.Out}) })
+	inspect(e, exchanges, func(x *catalog.Exchange) {
+		s := ExchangeStats{Exchange: x, ExchangeCounters: x.ExchangeCounters, IDs: x.IDs.Len()}
+		if x.Delays != nil {
+			s.Delayed, s.Parked = x.Delays.Ready(), x.Delays.Parked()
+		}
+		stats = append(stats, s)
+	})
 	return stats
 }
 

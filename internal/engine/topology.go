@@ -15,12 +15,18 @@ func (e *Engine) change(r record.Record, stored bool) {
 	// What has happened to messages so far comes first: the change may delete their queue.
 	e.forwardDeadLetters()
 	e.writeChanges()
+	e.apply(r, stored)
+	if stored {
+		e.topology = e.appended + 1
+	}
+}
+
+func (e *Engine) apply(r record.Record, stored bool) {
 	if err := e.Catalog.Apply(r); err != nil {
 		panic(fmt.Sprintf("engine: a checked change does not apply: %v", err))
 	}
 	if stored {
 		e.write(r)
-		e.topology = e.appended + 1
 	}
 }
 
@@ -149,7 +155,11 @@ func checkRedeclare(r *record.Queue, q *catalog.Queue) error {
 	if q.Owner != r.Owner {
 		return locked(q)
 	}
-	return queue.Compare(r, q.Queue.Queue).Err(q)
+	// After an operator's edit, programs that declare it as they always have go on working.
+	if q.Definition() != q.Queue.Queue && len(queue.Compare(r, q.Queue.Queue)) == 0 {
+		return nil
+	}
+	return queue.Compare(r, q.Definition()).Err(q)
 }
 
 func (e *Engine) createQueue(r *record.Queue) *catalog.Queue {
@@ -191,7 +201,7 @@ func (s *Session) DeleteQueue(name string, c Conditions, wait bool) (ready int, 
 			return false, err
 		}
 		switch ready = q.Ready().Messages; {
-		case c.IfEmpty && ready+q.Parked().Messages > 0:
+		case c.IfEmpty && ready+q.Delayed().Messages+q.Parked().Messages > 0:
 			return false, wire.Errorf(wire.PreconditionFailed, "%v not empty", q)
 		case c.IfUnused && q.Consumers() > 0:
 			return false, wire.Errorf(wire.PreconditionFailed, "%v in use", q)
@@ -228,7 +238,9 @@ func (e *Engine) retire(q *catalog.Queue) {
 	if owner := e.sessions[q.Owner]; owner != nil {
 		delete(owner.owned, q.ID)
 	}
-	e.totals.Retired.Add(&q.Counters)
+	if e.totals.Retired.Add(&q.Counters); q.Type == queue.Quorum {
+		e.totals.RetiredQuorum.Add(&q.Counters)
+	}
 	e.totals.QueuesDeleted++
 }
 

@@ -12,9 +12,9 @@ func (s *Session) Commit(ch *Channel, b *Batch) error {
 	e := s.engine
 	defer abortOnPanic()
 	e.beginAt(b.NowMillis)
-	err := s.commit(ch, b)
+	duplicates, err := s.commit(ch, b)
 	e.runQueues()
-	recorded := e.pendingIndex() > e.appended
+	recorded := duplicates || e.pendingIndex() > e.appended
 	e.urgent = e.urgent || recorded
 	if index := e.end(); err == nil && recorded {
 		return e.await(index)
@@ -22,25 +22,23 @@ func (s *Session) Commit(ch *Channel, b *Batch) error {
 	return err
 }
 
-func (s *Session) commit(ch *Channel, b *Batch) error {
-	e := s.engine
+func (s *Session) commit(ch *Channel, b *Batch) (duplicates bool, err error) {
 	if ch.Closed() {
-		return nil // its failure is on its way to the client
+		return false, nil // its failure is on its way to the client
 	}
 	if err := checkRoom(b); err != nil {
-		return err
+		return false, err
 	}
 	if err := ch.Commit(); err != nil {
-		return err
+		return false, err
 	}
-	e.scheduler.Grant(b.published)
+	s.engine.scheduler.Grant(b.published)
 	for i := range b.operations {
 		op := &b.operations[i]
 		s.notePublisher()
-		copies, _ := e.enqueue(op.messages, b.queues[op.from:op.to], true)
-		e.account(op, op.messages, op.count, copies)
+		duplicates = s.engine.publishRun(op, b.queues[op.from:op.to], true) || duplicates
 	}
-	return nil
+	return duplicates, nil
 }
 
 // checkRoom fails if any queue would refuse its part of a batch.

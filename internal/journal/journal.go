@@ -250,6 +250,16 @@ func (j *Journal) durableIndex() uint64 {
 	return j.durable
 }
 
+// mayPass reports whether an operation may be tried again. A sync never may, whatever its error.
+func (j *Journal) mayPass(err error) bool {
+	if !vfs.IsExhausted(err) {
+		return false
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.err == nil
+}
+
 // fail stops the journal and returns the first error that did.
 func (j *Journal) fail(err error) error {
 	j.mu.Lock()
@@ -284,10 +294,15 @@ func (j *Journal) Shrink() error {
 		return nil
 	}
 	defer j.writeMu.Unlock()
+	select {
+	case <-j.closing:
+		return nil
+	default:
+	}
 	if j.writer.file.size <= maxFillBytes {
 		return nil
 	}
-	if err := j.writer.rotate(); err != nil && !vfs.IsExhausted(err) {
+	if err := j.writer.rotate(); err != nil && !j.mayPass(err) {
 		return j.fail(err)
 	}
 	return nil
@@ -302,6 +317,8 @@ func (j *Journal) Close() error {
 	j.mu.Unlock()
 	close(j.closing)
 	j.workers.Wait()
+	j.writeMu.Lock() // a Shrink may be under way
+	defer j.writeMu.Unlock()
 	j.timer.Stop()
 	return errors.Join(j.err, j.writer.file.Close())
 }

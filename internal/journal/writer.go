@@ -105,7 +105,7 @@ func (w *writer) writeFrame(h header) error {
 func (w *writer) patiently(operation func() error) error {
 	j := w.journal
 	err := operation()
-	if !vfs.IsExhausted(err) {
+	if !j.mayPass(err) {
 		return err
 	}
 	j.observer.Stalled(err)
@@ -114,7 +114,7 @@ func (w *writer) patiently(operation func() error) error {
 		if err := j.files.dropSpares(); err != nil {
 			return err
 		}
-		if err = operation(); !vfs.IsExhausted(err) {
+		if err = operation(); !j.mayPass(err) {
 			return err
 		}
 		select {

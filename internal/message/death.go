@@ -31,7 +31,8 @@ func (d *Death) Apply(a *Arena, m Message) (Ref, wire.Value) {
 			With(prefix+"queue", wire.TextValue(d.Queue)).With(prefix+"reason", wire.TextValue(d.Reason))
 	}
 
-	e := Envelope{Flags: Flags(m[8]) &^ (Expires | Shared), Priority: m.Priority(), TimeMillis: d.TimeMillis}
+	e, _ := m.envelope(d.TimeMillis)
+	e.Flags &^= Expires
 	if d.Rekey {
 		e.Address = wire.AppendAddress(nil, d.Exchange, d.Key)
 	} else {

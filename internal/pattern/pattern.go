@@ -47,7 +47,10 @@ func (p *Pattern) Match(name string) bool {
 	defer p.mu.Unlock()
 	verdict, known := p.verdicts[name]
 	if !known {
-		verdict, _ = p.backtracking.MatchString(name)
+		var timeout error
+		if verdict, timeout = p.backtracking.MatchString(name); timeout != nil {
+			return false // it may have been the machine that was slow, so this is no verdict
+		}
 		if p.verdicts == nil || len(p.verdicts) == maxVerdicts {
 			p.verdicts = map[string]bool{}
 		}

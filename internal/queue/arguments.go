@@ -15,6 +15,13 @@ const (
 	Quorum  = "quorum"
 )
 
+// The types of the hidden queues in which others keep what they must remember. These names are stored.
+const (
+	IDsOfQueue       = "ids-of-queue"
+	IDsOfExchange    = "ids-of-exchange"
+	DelaysOfExchange = "delays-of-exchange"
+)
+
 // Unlimited is the value of a limit that is not set.
 const Unlimited = math.MaxInt64
 
@@ -44,6 +51,9 @@ type Options struct {
 	DeliveryLimit         int64
 	SingleActiveConsumer  bool
 	ConsumerTimeoutMillis int64 // 0 leaves it to the broker's setting
+
+	Retry         Retry
+	Deduplication Deduplication
 }
 
 // precedence says which of an argument and a policy holds when both are set.
@@ -59,6 +69,7 @@ const (
 type argument struct {
 	name     string
 	policy   string // its key in a policy, if it has one
+	exchange bool   // exchanges take it too, and a policy may also spell it as the argument
 	operator bool   // an operator policy may set it too
 	merge    precedence
 	ignored  bool // a redeclare may differ in it
@@ -70,6 +81,7 @@ type argument struct {
 const (
 	typeArgument            = "x-queue-type"
 	consumerTimeoutArgument = "x-consumer-timeout"
+	retryTypeArgument       = "x-delayed-retry-type"
 	deadLetterKeyArgument   = "x-dead-letter-routing-key"
 
 	quorumDeliveryLimit = 20
@@ -120,6 +132,29 @@ var arguments = []argument{
 	{name: consumerTimeoutArgument, policy: "consumer-timeout", merge: lowerWins, ignored: true, values: "milliseconds, 1 or more",
 		help: "How long a delivery may stay unacknowledged, in place of the setting `consumer_timeout`. `basic.consume` takes it too.",
 		set:  integer(1, Unlimited, func(o *Options, n int64) { o.ConsumerTimeoutMillis = n })},
+	{name: retryTypeArgument, policy: "delayed-retry-type", values: "`disabled`, `failed`, `returned`, `all`",
+		help: "Which requeued messages wait before they are ready again: those of `basic.reject` or a lost consumer, those of `basic.nack`, or both.",
+		set:  oneOf(func(o *Options, i int) { o.Retry.OnFailed, o.Retry.OnReturned = i&1 != 0, i&2 != 0 }, "disabled", "failed", "returned", "all")},
+	{name: "x-delayed-retry-min", policy: "delayed-retry-min", values: "milliseconds, 1 or more",
+		help: "The first wait. The nth is n times as long, unless there is a multiplier.",
+		set:  integer(1, Unlimited, func(o *Options, n int64) { o.Retry.MinMillis = n })},
+	{name: "x-delayed-retry-max", policy: "delayed-retry-max", values: "milliseconds, 1 or more",
+		help: "The longest wait.",
+		set:  integer(1, Unlimited, func(o *Options, n int64) { o.Retry.MaxMillis = n })},
+	{name: "x-delayed-retry-multiplier", policy: "delayed-retry-multiplier", values: "a number, 1 or more",
+		help: "Makes each wait this many times as long as the one before.", set: setMultiplier},
+	{name: "x-message-deduplication", policy: "message-deduplication", exchange: true, values: "a boolean",
+		help: "Confirms and drops a message whose id has been seen.",
+		set:  boolean(func(o *Options, b bool) { o.Deduplication.Enabled = b })},
+	{name: "x-deduplication-key", policy: "deduplication-key", exchange: true, values: "`header`, `message_id`",
+		help: "Where the id is: in the header `x-deduplication-header`, or in the property `message_id`.",
+		set:  oneOf(func(o *Options, i int) { o.Deduplication.ByMessageID = i == 1 }, "header", "message_id")},
+	{name: "x-cache-ttl", policy: "cache-ttl", exchange: true, values: "milliseconds, 1 or more",
+		help: "Remembers an id for this long, whether or not its message has been consumed.",
+		set:  integer(1, Unlimited, func(o *Options, n int64) { o.Deduplication.TTLMillis = n })},
+	{name: "x-cache-size", policy: "cache-size", exchange: true, values: "1 or more",
+		help: "Remembers this many of the latest ids. With neither this nor `x-cache-ttl`, an id lasts while its message is in the queue.",
+		set:  integer(1, Unlimited, func(o *Options, n int64) { o.Deduplication.Size = n })},
 
 	{name: "x-queue-mode", policy: "queue-mode", values: "`default`, `lazy`",
 		help: noEffect + "every queue moves its backlog to disk.", set: oneOf(nil, "default", "lazy")},
@@ -156,6 +191,26 @@ func checkType(v wire.Value) error {
 		return fmt.Errorf("unsupported queue type '%s'", name)
 	}
 	return nil
+}
+
+func setMultiplier(o *Options, v wire.Value) error {
+	factor, ok := v.Float()
+	if n, isInteger := v.Int(); isInteger {
+		factor, ok = float64(n), true
+	}
+	if !ok || !(factor >= 1) {
+		return fmt.Errorf("expected a number of 1 or more, got the %s '%v'", v.TypeName(), v)
+	}
+	o.Retry.Multiplier = factor
+	return nil
+}
+
+// inPolicy returns the argument's value in a policy.
+func (a *argument) inPolicy(policy wire.Table) (wire.Value, bool) {
+	if value, ok := policy.Get(a.policy); ok || !a.exchange {
+		return value, ok && a.policy != ""
+	}
+	return policy.Get(a.name)
 }
 
 // The setters below word their errors as RabbitMQ does. A nil store only checks.

@@ -45,9 +45,10 @@ type Outcome uint8
 
 // The outcomes.
 const (
-	Ack Outcome = iota
-	Requeue
+	Ack     Outcome = iota
+	Requeue         // the attempt has failed: basic.reject, or a consumer that has gone
 	Reject
+	Return // as Requeue, but only handed back: basic.nack
 )
 
 type deferral struct {
@@ -137,7 +138,9 @@ func (ch *Channel) await(c *Consumer, l *lane, it item) {
 	s := ch.outbox.scheduler
 	d := ch.unacked.add()
 	d.tag, d.item, d.lane, d.consumer, d.timeMillis, d.deferred = ch.lastTag, it, l, c, s.now, false
-	c.held++
+	if c.held++; c.held == 1 {
+		c.settledMillis = s.now
+	}
 	if !c.get {
 		ch.held++
 	}
@@ -175,7 +178,7 @@ func (ch *Channel) Settle(tag uint64, multiple bool, outcome Outcome, deferred b
 func (ch *Channel) Commit() error {
 	for _, f := range ch.deferred {
 		if ch.unacked.entries[ch.unacked.find(f.tag)].lane == nil {
-			return wire.Errorf(wire.PreconditionFailed, "delivery tag %d timed out and was requeued; the transaction was rolled back", f.tag)
+			return wire.Errorf(wire.PreconditionFailed, "delivery tag %d was taken back and requeued; the transaction was rolled back", f.tag)
 		}
 	}
 	for _, f := range ch.deferred {
@@ -225,8 +228,8 @@ func (ch *Channel) settle(d *delivery, outcome Outcome) {
 		ch.acked++
 		q.scheduler.SettledBytes += int64(d.bodySize) + settledOverhead
 		l.forget(d.item, record.Active)
-	case Requeue:
-		l.requeue(d.item)
+	case Requeue, Return:
+		l.requeue(d.item, outcome)
 	case Reject:
 		l.kill(d.item, record.Rejected)
 	}
@@ -248,35 +251,51 @@ func (c *Consumer) timeout() int64 {
 const timeoutCheckMillis = 100
 
 // wake takes back the messages of every consumer that has held one too long.
-// Their tags stay known, so that a late acknowledgement does no harm.
 func (ch *Channel) wake() {
 	s := ch.outbox.scheduler
-	overdue, next := map[*Consumer]bool{}, int64(Never)
+	overdue, next := map[*Consumer]error{}, int64(Never)
 	for i := range ch.unacked.entries {
 		d := &ch.unacked.entries[i]
 		c := d.consumer
-		if d.lane == nil || overdue[c] {
+		if d.lane == nil || overdue[c] != nil {
 			continue
 		}
-		deadline := c.deadline(d.timeMillis)
-		if deadline > s.now {
+		if deadline := c.deadline(d.timeMillis); deadline > s.now {
 			next = min(next, max(deadline, s.now+timeoutCheckMillis))
 			continue
 		}
-		limit := deadline - d.timeMillis
 		c.Queue.notice("consumer %q left a message unacknowledged for %d ms, so its messages were requeued; "+
-			"acknowledge sooner, or raise x-consumer-timeout or consumer_timeout", c.Tag, limit)
-		overdue[c] = true
-		ch.Revoke(c, wire.Errorf(wire.PreconditionFailed, "delivery acknowledgement on channel %d timed out. "+
-			"Timeout value used: %d ms. This timeout value can be configured, see consumers doc guide to learn more", ch.Number, limit))
-		if ch.closed {
-			return
-		}
+			"acknowledge sooner, or raise x-consumer-timeout or consumer_timeout", c.Tag, c.timeout())
+		overdue[c] = wire.Errorf(wire.PreconditionFailed, "delivery acknowledgement on channel %d timed out. "+
+			"Timeout value used: %d ms. This timeout value can be configured, see consumers doc guide to learn more", ch.Number, c.timeout())
 	}
+	s.wakeBy(&ch.timer, next)
+	if len(overdue) > 0 {
+		ch.TakeBack(func(c *Consumer) error { return overdue[c] })
+	}
+}
+
+// TakeBack revokes each consumer that why gives a reason for, if it holds any
+// messages, and requeues those and returns their number. Their tags stay
+// known, so that a late acknowledgement does no harm.
+func (ch *Channel) TakeBack(why func(*Consumer) error) (messages int) {
+	var failure error
 	for i := range ch.unacked.entries {
-		if d := &ch.unacked.entries[i]; overdue[d.consumer] {
+		d := &ch.unacked.entries[i]
+		if d.lane == nil {
+			continue
+		}
+		if err := why(d.consumer); err != nil {
+			if messages++; d.consumer.Revocable {
+				ch.Revoke(d.consumer, err)
+			} else {
+				failure = err
+			}
 			ch.settle(d, Requeue)
 		}
 	}
-	s.wakeBy(&ch.timer, next)
+	if failure != nil {
+		ch.Fail(failure, 0)
+	}
+	return messages
 }

@@ -228,6 +228,21 @@ func (q *Queue) elect() {
 	}
 }
 
+// reviewConsumers holds the consumers to changed options.
+func (q *Queue) reviewConsumers() {
+	cs := &q.consumers
+	if !q.options.SingleActiveConsumer {
+		cs.single = nil
+	}
+	q.elect()
+	for e := cs.all.Front(); e != nil; e = e.Next() {
+		c := e.Value.(*Consumer)
+		c.leaveRing()
+		c.offer()
+		q.scheduler.wakeBy(&c.Channel.timer, q.scheduler.now)
+	}
+}
+
 // cancel ends the subscription. What the consumer holds stays with its channel.
 func (c *Consumer) cancel(notify bool) {
 	q, cs := c.Queue, &c.Queue.consumers

@@ -39,11 +39,16 @@ func describeValue(v wire.Value, present bool) string {
 	return fmt.Sprintf("the value '%v' of type '%s'", v, v.TypeName())
 }
 
-// Err returns the refusal for the first difference, or nil if there is none.
+// Err returns the refusal, or nil if there is no difference. As in RabbitMQ the
+// client is told the first; the error's own text, for the log, has them all.
 func (d Differences) Err(subject fmt.Stringer) error {
 	if len(d) == 0 {
 		return nil
 	}
-	return wire.Errorf(wire.PreconditionFailed, "inequivalent arg '%s' for %v: received %s but current is %s",
+	err := wire.Errorf(wire.PreconditionFailed, "inequivalent arg '%s' for %v: received %s but current is %s",
 		d[0].Name, subject, d[0].Received, d[0].Current)
+	for _, more := range d[1:] {
+		err = fmt.Errorf("%w; also '%s': received %s but current is %s", err, more.Name, more.Received, more.Current)
+	}
+	return err
 }

@@ -72,7 +72,7 @@ func (l *lane) deliver(kind EventKind, position uint64, ref message.Ref, c *Cons
 
 	ch.lastTag++
 	e := ch.outbox.addMessage(kind, ch, ref)
-	e.Consumer, e.Tag = c, ch.lastTag
+	e.Consumer, e.Tag, e.Position = c, ch.lastTag, position
 	if position < l.delivered {
 		e.Redelivered, e.Returns = true, l.returns[position]
 		q.Counters.Redelivered++
@@ -110,6 +110,7 @@ func (q *Queue) Get(ch *Channel, noAck bool) GetResult {
 	l, position, ref := q.nextMessage()
 	switch {
 	case l == nil && q.Ready().Messages == 0:
+		q.Counters.EmptyGets++
 		return Empty
 	case ref.Chunk == nil || q.options.Overflow == DropHead && q.over(Depth{}):
 		return Pending

@@ -21,7 +21,7 @@ type lane struct {
 	aside     []*asideGroup
 	transient positions.Set     // the live messages of a stored queue that a restart drops
 	returns   map[uint64]uint32 // how often a message came back, if the queue counts that
-	holds     fifo.List[hold] // nothing is delivered from the first of these on
+	holds     fifo.List[hold]   // nothing is delivered from the first of these on
 
 	// Live messages below spilled are in runs, and perhaps in the window too.
 	// All the others are in the window.
@@ -30,9 +30,10 @@ type lane struct {
 	window    window
 	readAhead readAhead
 
-	mayExpire bool // some live message has a time to live of its own
-	head      head
-	lastMove  int // where in Scheduler.Moves this lane's latest may be
+	expiry
+	retries  retries
+	head     head
+	lastMove int // where in Scheduler.Moves this lane's latest may be
 }
 
 // item is what the lane needs to know to account for a message.
@@ -67,9 +68,13 @@ func (g *group) add(it item) {
 
 func (g *group) remove(it item) {
 	g.Remove(it.position)
-	g.bytes -= int64(it.bodySize)
+	// After damage the sizes are estimates, which must not go below zero.
+	g.bytes = max(g.bytes-int64(it.bodySize), 0)
 	if it.kept {
-		g.keptBytes -= int64(it.bodySize)
+		g.keptBytes = max(g.keptBytes-int64(it.bodySize), 0)
+	}
+	if g.Len() == 0 {
+		g.bytes, g.keptBytes = 0, 0
 	}
 }
 
@@ -105,7 +110,7 @@ func (l *lane) groupOf(state record.State) *group {
 }
 
 func (l *lane) push(messages message.Ref, kept bool) {
-	l.mayExpire = l.mayExpire && l.live.Len() > 0 || messages.Message().Is(message.Expires)
+	l.noteTTLs(messages)
 	var added group
 	first, chunk := l.next, messages.Chunk
 	for ; messages.Size > 0; l.next++ {

@@ -3,69 +3,8 @@ package queue
 import (
 	"slices"
 
-	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/record"
 )
-
-// head remembers when a lane's first message came and when it is due, so that
-// it need not stay in memory for that.
-type head struct {
-	known           bool
-	position        uint64
-	timeMillis, due int64
-}
-
-// noteHead reports false if the message is not in memory.
-func (l *lane) noteHead(position uint64, ref message.Ref) bool {
-	if ref.Chunk != nil {
-		l.head = head{true, position, ref.Message().TimeMillis(), l.queue.dueTime(ref.Message())}
-	}
-	return ref.Chunk != nil
-}
-
-func (l *lane) expires() bool { return l.mayExpire || l.queue.options.MessageTTLMillis != Unlimited }
-
-func (q *Queue) dueTime(m message.Message) int64 {
-	ttl := q.options.MessageTTLMillis
-	if m.Is(message.Expires) {
-		ttl = min(ttl, m.TTLMillis())
-	}
-	return after(m.TimeMillis(), ttl)
-}
-
-// expireHeads reports false if it has to go on later.
-func (q *Queue) expireHeads() bool {
-	done := true
-	for _, l := range q.lanes {
-		if l.expires() && !l.expireHeads() {
-			done = false
-		}
-	}
-	return done
-}
-
-func (l *lane) expireHeads() bool {
-	s := l.queue.scheduler
-	for {
-		position, ok := l.deliverable()
-		if !ok {
-			return true
-		}
-		var ref message.Ref
-		if !l.head.known || l.head.position != position || l.head.due <= s.now {
-			if ref = l.fetch(position); !l.noteHead(position, ref) {
-				return false
-			}
-		}
-		if l.head.due > s.now {
-			s.wakeBy(&l.queue.timer, l.head.due)
-			return true
-		}
-		if !l.dropReady(position, ref, record.Expired) {
-			return false
-		}
-	}
-}
 
 func (q *Queue) limited() bool {
 	return q.options.MaxLength != Unlimited || q.options.MaxLengthBytes != Unlimited
@@ -77,16 +16,21 @@ func (q *Queue) over(more Depth) bool {
 	return int64(ready.Messages+more.Messages) > q.options.MaxLength || ready.Bytes+more.Bytes > q.options.MaxLengthBytes
 }
 
+// Selective reports whether the queue may turn a message away, as too many or as a duplicate.
+func (q *Queue) Selective() bool { return q.MayRefuse() || q.options.Deduplication.Enabled }
+
 // MayRefuse reports whether Refuses can ever be true.
 func (q *Queue) MayRefuse() bool { return q.options.Overflow != DropHead && q.limited() }
 
 // Refuses reports whether the queue is too full for some more messages.
-func (q *Queue) Refuses(more Depth) bool {
-	if !q.MayRefuse() || !q.over(more) {
-		return false
+func (q *Queue) Refuses(more Depth) bool { return q.MayRefuse() && q.Full(more) }
+
+// Full reports whether some more messages would cost the queue any, by a refusal or a drop.
+func (q *Queue) Full(more Depth) bool {
+	if q.limited() && q.over(more) {
+		q.dispatch() // earlier messages of the same batch may have takers
 	}
-	q.dispatch() // earlier messages of the same batch may have takers
-	return q.over(more)
+	return q.limited() && q.over(more)
 }
 
 // trim drops the oldest messages of the lowest priority until the limits hold.
@@ -100,7 +44,7 @@ func (q *Queue) trim() {
 			if !ok {
 				return // consumers get their chance first, once it is released
 			}
-			if ref := l.fetch(position); ref.Chunk == nil || !l.dropReady(position, ref, record.MaxLength) || !q.expireHeads() {
+			if ref := l.fetch(position); ref.Chunk == nil || !l.dropReady(position, ref, record.MaxLength) || !q.expire() {
 				return
 			}
 		}
@@ -119,32 +63,4 @@ func (q *Queue) watchDisuse() {
 	} else if q.WindUp() {
 		s.Abandoned = append(s.Abandoned, q)
 	}
-}
-
-// countsReturns reports whether messages carry a delivery count.
-func (q *Queue) countsReturns() bool { return q.quorum || q.options.DeliveryLimit != Unlimited }
-
-// requeue puts a delivered message back in its place, unless it has come back too often.
-func (l *lane) requeue(it item) {
-	q, s := l.queue, l.queue.scheduler
-	if q.countsReturns() && !s.Stopping {
-		count := max(l.returns[it.position]+1, l.returns[it.position])
-		if int64(count) > q.options.DeliveryLimit {
-			l.kill(it, record.DeliveryLimit)
-			return
-		}
-		l.setReturns(it.position, count)
-		if it.kept {
-			s.Returns = append(s.Returns, record.Returns{LaneID: l.id(), Position: it.position, Count: count})
-		}
-	}
-	l.ready.add(it)
-	q.activate()
-}
-
-func (l *lane) setReturns(position uint64, count uint32) {
-	if l.returns == nil {
-		l.returns = map[uint64]uint32{}
-	}
-	l.returns[position] = count
 }

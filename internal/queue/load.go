@@ -15,7 +15,7 @@ type Load struct {
 	Queue *Queue
 	From  uint64
 	Run   segment.Run // the first that ends after From
-	Many  bool        // those behind From are wanted too
+	End   uint64      // messages from here on are not wanted; 0 for as many as one read brings
 
 	lane *lane
 }
@@ -30,20 +30,20 @@ func (l *lane) fetch(position uint64) message.Ref {
 	switch ahead := &l.readAhead; {
 	case position >= l.spilled:
 	case ref.Chunk == nil:
-		l.load(position)
+		l.load(position, 0)
 	case position > ahead.first && position < ahead.end && !l.queue.loading:
 		if ahead.end < l.spilled && l.ready.Contains(ahead.end) {
-			l.load(ahead.end)
+			l.load(ahead.end, 0)
 		}
 		*ahead = readAhead{}
 	}
 	return ref
 }
 
-func (l *lane) load(position uint64) {
+func (l *lane) load(position, end uint64) {
 	if q := l.queue; !q.loading {
 		q.loading = true
-		q.scheduler.loads.Push(Load{Queue: q, From: position, lane: l})
+		q.scheduler.loads.Push(Load{Queue: q, From: position, End: end, lane: l})
 	}
 }
 
@@ -67,7 +67,9 @@ func (s *Scheduler) NextLoad() (Load, bool) {
 			load.Lose(load.From, l.spilled, "they are in no segment")
 			continue
 		}
-		load.Run, load.Many = l.runs[at], l.ready.Contains(load.From+1)
+		if load.Run = l.runs[at]; load.End == 0 && !l.ready.Contains(load.From+1) {
+			load.End = load.From + 1
+		}
 		return load, true
 	}
 }
@@ -91,19 +93,24 @@ func (load Load) Install(blocks []segment.Block, chunk *message.Chunk) {
 		return
 	}
 	chunk.Cached = true
+	read := readAhead{max(load.From, blocks[0].First), blocks[len(blocks)-1].End()}
+	if load.End == 0 {
+		l.readAhead = read
+	} else {
+		read.end = min(read.end, load.End)
+	}
 	messages, installed := message.Ref{Chunk: chunk}, 0
 	for _, b := range blocks {
 		messages.Size = uint32(b.Size)
-		for position := b.First; position < b.End(); position++ {
-			if ref := messages.Next(); position >= load.From && l.live.Contains(position) && l.window.get(position).Chunk == nil {
+		for position := b.First; position < min(b.End(), read.end); position++ {
+			if ref := messages.Next(); position >= read.first && l.live.Contains(position) && l.window.get(position).Chunk == nil {
 				l.window.put(position, ref)
 				installed++
 			}
 		}
 	}
 	s.hold(chunk, installed)
-	l.readAhead = readAhead{max(load.From, blocks[0].First), blocks[len(blocks)-1].End()}
-	s.cache.add(cached{l, l.readAhead, int64(len(chunk.Bytes) + installed*slotBytes)}, s.CacheLimitBytes)
+	s.cache.add(cached{l, read, int64(len(chunk.Bytes) + installed*slotBytes)}, s.CacheLimitBytes)
 }
 
 // Lose gives up the waiting messages in [first, end), which cannot be read.

@@ -27,7 +27,31 @@ func CheckArguments(r *record.Queue) error {
 	if o.RekeysDeadLetters && !o.DeadLetters {
 		return invalidArgument(deadLetterKeyArgument, Describe(r.VHost, r.Name), errors.New("routing_key_but_no_dlx_defined"))
 	}
+	if (o.Retry.OnFailed || o.Retry.OnReturned) && o.Retry.MinMillis == 0 {
+		return invalidArgument(retryTypeArgument, Describe(r.VHost, r.Name), errors.New("it needs x-delayed-retry-min"))
+	}
 	return nil
+}
+
+// CheckExchangeArguments validates those arguments of an exchange that queues have too.
+func CheckExchangeArguments(table wire.Table, subject string) error {
+	for _, a := range arguments {
+		if value, ok := table.Get(a.name); ok && a.exchange {
+			if err := a.set(&Options{}, value); err != nil {
+				return invalidArgument(a.name, subject, err)
+			}
+		}
+	}
+	return nil
+}
+
+// CompareExchangeArguments adds the differences in those same arguments.
+func (d *Differences) CompareExchangeArguments(received, current wire.Table) {
+	for _, a := range arguments {
+		if a.exchange {
+			d.CompareArgument(a.name, received, current)
+		}
+	}
 }
 
 // TypeOf returns the queue type that valid arguments ask for, or else the fallback.
@@ -80,7 +104,7 @@ func Compare(received, current *record.Queue) (d Differences) {
 // CheckPolicyKey validates one entry of a policy, and reports whether the key concerns queues.
 func CheckPolicyKey(key string, value wire.Value, operator bool) (known bool, err error) {
 	for _, a := range arguments {
-		if a.policy == key && key != "" && (a.operator || !operator) {
+		if (a.policy == key || a.exchange && a.name == key) && key != "" && (a.operator || !operator) {
 			return true, a.set(&Options{}, value)
 		}
 	}
@@ -112,13 +136,14 @@ func Resolve(r *record.Queue, policy wire.Table) Options {
 	o := Options{
 		MessageTTLMillis: Unlimited, ExpiresMillis: Unlimited,
 		MaxLength: Unlimited, MaxLengthBytes: Unlimited, DeliveryLimit: Unlimited,
+		Retry: Retry{MaxMillis: Unlimited}, Deduplication: Deduplication{TTLMillis: Unlimited, Size: Unlimited},
 	}
 	if r.Type == Quorum {
 		o.DeliveryLimit = quorumDeliveryLimit
 	}
 	for _, a := range arguments {
 		value, set := r.Arguments.Get(a.name)
-		if other, ok := policy.Get(a.policy); ok && a.policy != "" && (!set || a.merge == lowerWins && lower(other, value)) {
+		if other, ok := a.inPolicy(policy); ok && (!set || a.merge == lowerWins && lower(other, value)) {
 			value, set = other, true
 		}
 		if set {

@@ -20,7 +20,7 @@ type EventKind uint8
 
 // The kinds of event, with the fields that they use besides Channel.
 const (
-	Deliver    EventKind = iota // Consumer, Tag, Message, Redelivered, Returns
+	Deliver    EventKind = iota // Consumer, Tag, Position, Message, Redelivered, Returns
 	GetOk                       // as Deliver, and Remaining
 	Returned                    // Message: it was mandatory, and no queue took it
 	Confirmed                   // Tag: the publishes up to it are safe
@@ -41,6 +41,7 @@ type Event struct {
 	Returns     uint32 // how often the message came back, if its queue counts that
 	Remaining   uint32
 	Tag         uint64
+	Position    uint64 // in its lane, which tells a redelivery from another message
 	Channel     *Channel
 	Consumer    *Consumer
 	Message     message.Ref

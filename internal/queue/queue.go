@@ -4,27 +4,32 @@
 // letter) is left in the Scheduler for the engine.
 //
 // A message is live from its publish until it is gone. A live message is
-// ready, unacknowledged, or set aside (parked, or leaving as a dead letter).
+// ready, unacknowledged, or set aside (parked, waiting for a retry, or
+// leaving as a dead letter).
 // Whether its bytes are in memory never changes what happens to it, only when.
 package queue
 
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/record"
+	"github.com/warren/warren/internal/wire"
 )
 
-// Queue is one queue. Its definition never changes, and needs no lock.
+// Queue is one queue. What it was declared as never changes, and needs no lock.
 type Queue struct {
 	*record.Queue
 	Counters Counters
 
+	edited    atomic.Pointer[record.Queue]
 	scheduler *Scheduler
 	options   Options
 	stored    bool // it survives a restart
-	quorum    bool // it keeps transient messages too
+	quorum    bool
+	keepsAll  bool // whatever their delivery mode
 
 	lanes     []*lane // by falling priority
 	streak    int     // deliveries in a row from a quorum queue's high lane
@@ -36,12 +41,13 @@ type Queue struct {
 	loading   bool // a Load is out
 	abandoned bool // it is auto-delete, and its last consumer has gone
 	windingUp bool
-	deleted bool
+	deleted   bool
 }
 
 // Counters count what has happened to a queue since the broker started.
 type Counters struct {
-	Published, Refused uint64
+	Published, Refused, Duplicates uint64
+	EmptyGets                      uint64
 	// Delivered is indexed by whether it was a basic.get, then by whether it needed no ack.
 	Delivered             [2][2]uint64
 	Redelivered, Acked    uint64
@@ -52,6 +58,8 @@ type Counters struct {
 func (c *Counters) Add(other *Counters) {
 	c.Published += other.Published
 	c.Refused += other.Refused
+	c.Duplicates += other.Duplicates
+	c.EmptyGets += other.EmptyGets
 	c.Redelivered += other.Redelivered
 	c.Acked += other.Acked
 	for i := range 4 {
@@ -79,6 +87,8 @@ func New(s *Scheduler, definition *record.Queue, options Options) *Queue {
 		Queue: definition, scheduler: s, lastUsed: s.now,
 		stored: definition.Stored(), quorum: definition.Type == Quorum,
 	}
+	q.keepsAll = q.quorum || definition.Type == DelaysOfExchange
+	q.edited.Store(definition)
 	q.timer = timer{owner: q, due: Never}
 	q.Configure(options)
 	return q
@@ -90,12 +100,29 @@ func (q *Queue) String() string { return Describe(q.VHost, q.Name) }
 // Describe names a queue the way error texts do.
 func Describe(vhost, name string) string { return fmt.Sprintf("queue '%s' in vhost '%s'", name, vhost) }
 
+// Definition returns the queue with the arguments that it has now. It needs no lock.
+func (q *Queue) Definition() *record.Queue { return q.edited.Load() }
+
+// Arguments returns those of Definition.
+func (q *Queue) Arguments() wire.Table { return q.Definition().Arguments }
+
+// Edit replaces the arguments. Configure must follow.
+func (q *Queue) Edit(arguments wire.Table) {
+	edited := *q.Queue
+	edited.Arguments = arguments
+	q.edited.Store(&edited)
+}
+
 // Options returns the options in force. Do not change them.
 func (q *Queue) Options() *Options { return &q.options }
 
 // Configure changes the options. They apply to the messages already there.
 func (q *Queue) Configure(options Options) {
+	before := q.options
 	q.options = options
+	if options.SingleActiveConsumer != before.SingleActiveConsumer || options.ConsumerTimeoutMillis != before.ConsumerTimeoutMillis {
+		q.reviewConsumers()
+	}
 	for _, l := range q.lanes {
 		l.head.known = false
 	}
@@ -107,7 +134,7 @@ func (q *Queue) Deleted() bool { return q.deleted }
 
 // Keeps reports whether a message in this queue survives a restart.
 func (q *Queue) Keeps(m message.Message) bool {
-	return q.stored && (q.quorum || m.Is(message.Persistent))
+	return q.stored && (q.keepsAll || m.Is(message.Persistent))
 }
 
 func (q *Queue) activate() {
@@ -176,7 +203,12 @@ func (q *Queue) Release(t record.Target) {
 	if q.deleted {
 		return
 	}
-	q.laneAt(t.Priority).holds.Pop()
+	l := q.laneAt(t.Priority)
+	l.holds.Pop()
+	for _, span := range l.heldSpans {
+		l.deadlines.push(span)
+	}
+	l.heldSpans = nil
 	q.activate()
 }
 
@@ -200,10 +232,17 @@ func (q *Queue) Ready() (d Depth) {
 }
 
 // Parked returns what died with nowhere to go.
-func (q *Queue) Parked() (d Depth) {
+func (q *Queue) Parked() Depth { return q.setAside(record.State.IsParked) }
+
+// Delayed returns what has been requeued and waits out its back-off.
+func (q *Queue) Delayed() Depth {
+	return q.setAside(func(s record.State) bool { return s == record.Waiting })
+}
+
+func (q *Queue) setAside(wanted func(record.State) bool) (d Depth) {
 	for _, l := range q.lanes {
 		for _, a := range l.aside {
-			if !a.state.IsLeaving() {
+			if wanted(a.state) {
 				d.add(&a.group)
 			}
 		}
@@ -224,11 +263,12 @@ func (q *Queue) Unacknowledged() Depth {
 	return Depth{live.Messages - others.Messages, live.Bytes - others.Bytes}
 }
 
-// Purge removes the ready and the parked messages, and returns how many were ready.
+// Purge removes the ready, delayed and parked messages, and returns how many were ready.
 func (q *Queue) Purge() int {
 	ready := q.Ready().Messages
 	for _, l := range q.lanes {
 		l.discard(&l.ready, record.Active)
+		l.retries = retries{}
 		for _, a := range l.aside {
 			if !a.state.IsLeaving() {
 				l.discard(&a.group, a.state)
@@ -262,9 +302,10 @@ func (q *Queue) Advance() {
 		return
 	}
 	q.sendOffLeaving()
+	q.endWaits()
 	// A step that has to wait holds up the later ones, which might otherwise
 	// drop a message that it would have made room for.
-	if q.dispatch() && q.expireHeads() {
+	if q.dispatch() && q.expire() {
 		q.trim()
 	}
 	q.watchDisuse()

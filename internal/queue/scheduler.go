@@ -39,7 +39,9 @@ type Scheduler struct {
 	// The engine empties these lists.
 	Moves       []record.Move
 	Returns     []record.Returns
+	Retries     []record.Retry
 	DeadLetters []DeadLetter
+	Remembering []*IDs
 	Abandoned   []*Queue // due to be deleted
 	Woken       []*Outbox
 	Notices     []Notice

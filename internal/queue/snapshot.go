@@ -26,6 +26,9 @@ type Snapshot struct {
 	kept    record.Lane
 	aside   []record.Move
 	returns map[uint64]uint32
+	retries map[uint64]retry
+	expiry  record.Deadlines
+	out     positions.Set // not ready, so no deadline need cover them; a restart makes them ready
 }
 
 // Span is messages of consecutive positions that lie back to back in memory.
@@ -34,10 +37,11 @@ type Span struct {
 	Messages message.Ref
 }
 
-// Snapshot appends the lanes that hold anything. Each must be given to Commit or Abort.
+// Snapshot appends the lanes that hold anything, and those of a stored queue
+// that do not, so that no position is used twice. Each must be given to Commit or Abort.
 func (q *Queue) Snapshot(dst []*Snapshot) []*Snapshot {
 	for _, l := range q.lanes {
-		if l.live.Len() > 0 || len(l.runs) > 0 {
+		if l.live.Len() > 0 || len(l.runs) > 0 || q.stored {
 			dst = append(dst, l.snapshot())
 		}
 	}
@@ -58,15 +62,34 @@ func (l *lane) snapshot() *Snapshot {
 			s.aside = append(s.aside, record.Move{LaneID: l.id(), To: a.state, Positions: kept, BodyBytes: a.keptBytes})
 		}
 	}
+	if l.mayExpire && s.kept.Live.Len() > 0 {
+		s.expiry = record.Deadlines{LaneID: l.id(), LatestMillis: l.latest, Spans: slices.Concat(l.deadlines, l.heldSpans)}
+		if l.open.Count > 0 {
+			s.expiry.Spans = append(s.expiry.Spans, l.open)
+		}
+		s.out = s.kept.Live.Clone()
+		s.out.Subtract(&l.ready.Set)
+		for _, parked := range s.aside {
+			if parked.To.IsParked() {
+				s.out.Subtract(&parked.Positions)
+			}
+		}
+	}
+	s.Fresh, s.retries = l.spans(l.spilled, l.next), maps.Clone(l.retries.waiting)
+	return s
+}
+
+// spans returns the messages in memory in [first, end), and retains the chunk of each span.
+func (l *lane) spans(first, end uint64) (spans []Span) {
 	var next uint64
-	for position, ref := range l.window.within(l.spilled, l.next) {
-		if len(s.Fresh) == 0 || position != next || !s.Fresh[len(s.Fresh)-1].Messages.Extend(ref) {
+	for position, ref := range l.window.within(first, end) {
+		if len(spans) == 0 || position != next || !spans[len(spans)-1].Messages.Extend(ref) {
 			ref.Chunk.Retain()
-			s.Fresh = append(s.Fresh, Span{position, ref})
+			spans = append(spans, Span{position, ref})
 		}
 		next = position + 1
 	}
-	return s
+	return spans
 }
 
 // Keeps reports whether a message in [first, end) survives a restart.
@@ -74,7 +97,7 @@ func (s *Snapshot) Keeps(first, end uint64) bool { return s.kept.Live.CountIn(fi
 
 // Records yields the records that restore the lane, and its runs that they need.
 func (s *Snapshot) Records(yield func(record.Record)) []segment.Run {
-	if s.kept.Live.Len() == 0 {
+	if !s.lane.queue.stored {
 		return nil
 	}
 	lane := s.kept
@@ -87,6 +110,19 @@ func (s *Snapshot) Records(yield func(record.Record)) []segment.Run {
 		if lane.Live.Contains(position) {
 			yield(&record.Returns{LaneID: lane.LaneID, Position: position, Count: s.returns[position]})
 		}
+	}
+	for _, position := range slices.Sorted(maps.Keys(s.retries)) {
+		if lane.Live.Contains(position) {
+			yield(s.lane.retryRecord(s.retries[position]))
+		}
+	}
+	for s.out.Len() > 0 {
+		span := positions.Range(s.out.Min(), s.out.Min()+spanPositions)
+		s.expiry.Spans = append(s.expiry.Spans, record.Deadline{First: span.Min(), Count: spanPositions})
+		s.out.Subtract(&span)
+	}
+	if s.expiry.LatestMillis != 0 {
+		yield(&s.expiry)
 	}
 	return lane.Runs
 }
@@ -136,9 +172,24 @@ func (s *Snapshot) Abort() {
 func (q *Queue) Restore(r *record.Lane) {
 	l := q.laneAt(r.Priority)
 	l.next, l.spilled, l.delivered = r.Next, r.Next, r.Delivered
-	l.mayExpire, l.runs = r.MayExpire, r.Runs
+	l.mayExpire, l.latest, l.runs = r.MayExpire, Never, r.Runs
 	l.live = group{r.Live.Within(0, r.Next), r.BodyBytes, r.BodyBytes}
 	l.ready = group{l.live.Clone(), r.BodyBytes, r.BodyBytes}
+}
+
+// RestoreDeadlines follows Restore.
+func (q *Queue) RestoreDeadlines(r *record.Deadlines) {
+	l := q.laneAt(r.Priority)
+	l.latest = r.LatestMillis
+	for _, d := range r.Spans {
+		d.Count = min(d.Count, spanPositions)
+		l.deadlines.push(d)
+	}
+}
+
+// ReplayRetry applies the end of a back-off.
+func (q *Queue) ReplayRetry(r *record.Retry) {
+	q.laneAt(r.Priority).schedule(retry{item{r.Position, r.BodySize, true}, r.DueMillis})
 }
 
 // ReplayPush appends messages where a record says that they went.

@@ -4,9 +4,9 @@ import "cmp"
 
 // Stats is a queue at one moment.
 type Stats struct {
-	Ready, Unacknowledged, Parked Depth
-	Persistent                    Depth // of all those, what survives a restart
-	Consumers                     int
+	Ready, Unacknowledged, Delayed, Parked Depth
+	Persistent                             Depth // of all those, what survives a restart
+	Consumers                              int
 	// SoleConsumer is the tag of the exclusive or the single active consumer.
 	SoleConsumer      string
 	ExclusiveConsumer bool
@@ -21,7 +21,7 @@ type Stats struct {
 // Stats returns the queue's figures. It may ask for a load.
 func (q *Queue) Stats() Stats {
 	s := Stats{
-		Ready: q.Ready(), Unacknowledged: q.Unacknowledged(), Parked: q.Parked(),
+		Ready: q.Ready(), Unacknowledged: q.Unacknowledged(), Delayed: q.Delayed(), Parked: q.Parked(),
 		Consumers: q.Consumers(), ExclusiveConsumer: q.consumers.exclusive,
 		MemoryBytes: queueBytes, Options: q.options, Counters: q.Counters,
 	}
@@ -63,7 +63,7 @@ type ConsumerStats struct {
 	Held     int
 	// TimeoutMillis is how long it may hold a delivery; 0 is no limit.
 	TimeoutMillis int64
-	// SettledMillis is when it last settled a delivery, or else when it subscribed.
+	// SettledMillis is when it last settled a delivery, or last held none.
 	SettledMillis int64
 }
 

@@ -68,3 +68,31 @@ func (r *Lane) fields(c *codec) {
 		number(c, &run.BodyBytes)
 	})
 }
+
+// Deadlines follows a Lane in which messages have times to live of their own.
+type Deadlines struct {
+	LaneID
+	LatestMillis int64 // no message is due later
+	Spans        []Deadline
+}
+
+// Deadline says that no message of a span of positions expires before a time.
+type Deadline struct {
+	First     uint64
+	DueMillis int64
+	Count     uint32
+}
+
+// End returns the position after the span's last.
+func (d Deadline) End() uint64 { return d.First + uint64(d.Count) }
+
+func (*Deadlines) kind() kind { return kindDeadlines }
+func (r *Deadlines) fields(c *codec) {
+	c.lane(&r.LaneID)
+	number(c, &r.LatestMillis)
+	list(c, &r.Spans, func(c *codec, d *Deadline) {
+		c.position(&d.First)
+		number(c, &d.Count)
+		number(c, &d.DueMillis)
+	})
+}

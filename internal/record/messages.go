@@ -76,10 +76,11 @@ func (r Reason) String() string {
 // State is where a message stands in its lane.
 type State uint8
 
-// The states. Beside these two there are those of Parked and Leaving.
+// The states. Beside these there are those of Parked and Leaving.
 const (
 	Active State = iota // ready, or delivered and not yet settled
 	Gone
+	Waiting // requeued, and not ready until its back-off is over
 
 	parked  State = 1 << 4
 	leaving State = 2 << 4
@@ -92,6 +93,9 @@ func Parked(r Reason) State { return parked | State(r) }
 // Leaving is the state of a message that will be dead-lettered once its body is at hand.
 func Leaving(r Reason) State { return leaving | State(r) }
 
+// IsParked reports whether s comes from Parked.
+func (s State) IsParked() bool { return s&^reason == parked }
+
 // IsLeaving reports whether s comes from Leaving.
 func (s State) IsLeaving() bool { return s&^reason == leaving }
 
@@ -100,8 +104,8 @@ func (s State) Reason() Reason { return Reason(s & reason) }
 
 func (c *codec) state(s *State) {
 	number(c, s)
-	aside := (*s&^reason == parked || s.IsLeaving()) && s.Reason() > 0 && s.Reason() < Reasons
-	if *s != Active && *s != Gone && !aside {
+	aside := (s.IsParked() || s.IsLeaving()) && s.Reason() > 0 && s.Reason() < Reasons
+	if *s > Waiting && !aside {
 		c.fail(errors.New("it has an unknown state"))
 	}
 }
@@ -135,4 +139,20 @@ func (r *Returns) fields(c *codec) {
 	c.lane(&r.LaneID)
 	c.position(&r.Position)
 	number(c, &r.Count)
+}
+
+// Retry says when the back-off of a message in the state Waiting ends.
+type Retry struct {
+	LaneID
+	Position  uint64
+	BodySize  uint32
+	DueMillis int64
+}
+
+func (*Retry) kind() kind { return kindRetry }
+func (r *Retry) fields(c *codec) {
+	c.lane(&r.LaneID)
+	c.position(&r.Position)
+	number(c, &r.BodySize)
+	number(c, &r.DueMillis)
 }

@@ -27,6 +27,10 @@ const (
 	kindCheckpoint
 	kindSegment
 	kindLane
+	kindDeadlines
+	kindRetry
+	kindEdit
+	kindNote
 )
 
 func (k kind) new() Record {
@@ -57,6 +61,14 @@ func (k kind) new() Record {
 		return &Segment{}
 	case kindLane:
 		return &Lane{}
+	case kindDeadlines:
+		return &Deadlines{}
+	case kindRetry:
+		return &Retry{}
+	case kindEdit:
+		return &Edit{}
+	case kindNote:
+		return &Note{}
 	}
 	return nil
 }

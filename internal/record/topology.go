@@ -102,3 +102,31 @@ func (r *Binding) fields(c *codec) {
 type Unbind struct{ Binding }
 
 func (*Unbind) kind() kind { return kindUnbind }
+
+// Edit replaces the arguments that a queue was declared with.
+type Edit struct {
+	Queue     uint64
+	Arguments wire.Table
+}
+
+func (*Edit) kind() kind { return kindEdit }
+func (r *Edit) fields(c *codec) {
+	number(c, &r.Queue)
+	c.table(&r.Arguments)
+}
+
+// Note stores or removes a value that a front end needs to survive a crash.
+// It belongs to a queue and goes with it, or, with no queue, to its vhost.
+type Note struct {
+	VHost      string
+	Queue      uint64
+	Key, Value string // an empty value removes it
+}
+
+func (*Note) kind() kind { return kindNote }
+func (r *Note) fields(c *codec) {
+	c.text(&r.VHost)
+	number(c, &r.Queue)
+	c.text(&r.Key)
+	c.text(&r.Value)
+}

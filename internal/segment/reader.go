@@ -6,9 +6,11 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"slices"
 	"sort"
 
 	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/positions"
 	"github.com/warren/warren/internal/vfs"
 )
 
@@ -62,7 +64,7 @@ func (r *Reader) readIndex() error {
 		if len(index) < size || uint64(crc32.Checksum(index, castagnoli)) != r.run.IndexSum {
 			r.BadIndex = true
 		} else if r.Blocks == nil {
-			r.Blocks, _ = parseIndex(index, r.run)
+			r.Blocks, _ = parseIndex(index, r.run) // the index was read, so its blocks lie within the file
 		}
 	}
 	if r.Blocks == nil {
@@ -132,3 +134,38 @@ func (r *Reader) readInto(dst []byte, blocks []Block) (sound int, err error) {
 
 // Close closes the file.
 func (r *Reader) Close() error { return r.file.Close() }
+
+// StopAt leaves out the blocks that begin at or after position, but never the next one.
+func (r *Reader) StopAt(position uint64) {
+	r.Blocks = r.Blocks[:sort.Search(len(r.Blocks), func(i int) bool { return i > 0 && r.Blocks[i].First >= position })]
+}
+
+// ReadBytes is how much to read at a time when many messages are wanted.
+const ReadBytes = 256 << 10
+
+// Each visits the wanted messages of the blocks that are left, until visit
+// returns false, and the damage on the way. A message is valid during its call.
+func (r *Reader) Each(pool *message.Pool, wanted *positions.Set,
+	visit func(position uint64, m message.Message, offset int64) bool, damaged func(*Damage),
+) error {
+	r.Blocks = slices.DeleteFunc(r.Blocks, func(b Block) bool { return wanted.CountIn(b.First, b.End()) == 0 })
+	for more := true; more && len(r.Blocks) > 0; {
+		blocks, chunk, err := r.Read(pool, ReadBytes)
+		if d, ok := errors.AsType[*Damage](err); ok {
+			damaged(d)
+			continue
+		} else if err != nil {
+			return err
+		}
+		rest := chunk.Bytes
+		for _, b := range blocks {
+			for position, offset := b.First, b.Offset; more && position < b.End(); position++ {
+				m := message.First(rest)
+				more = !wanted.Contains(position) || visit(position, m, offset)
+				rest, offset = rest[len(m):], offset+int64(len(m))
+			}
+		}
+		chunk.Release()
+	}
+	return nil
+}
