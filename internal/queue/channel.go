@@ -178,7 +178,7 @@ func (ch *Channel) Settle(tag uint64, multiple bool, outcome Outcome, deferred b
 func (ch *Channel) Commit() error {
 	for _, f := range ch.deferred {
 		if ch.unacked.entries[ch.unacked.find(f.tag)].lane == nil {
-			return wire.Errorf(wire.PreconditionFailed, "delivery tag %d was taken back and requeued; the transaction was rolled back", f.tag)
+			return wire.Errorf(wire.PreconditionFailed, "delivery tag %d timed out or was released, and has been requeued; the transaction was rolled back", f.tag)
 		}
 	}
 	for _, f := range ch.deferred {
