@@ -116,7 +116,9 @@ func recovered(t testing.TB, disk *vfs.Mem) (lanes [][]uint64) {
 				}
 			}, func(d *segment.Damage) { t.Error(d) }))
 		}
-		lanes = append(lanes, found)
+		if l.Live.Len() > 0 {
+			lanes = append(lanes, found)
+		}
 	}
 	return lanes
 }

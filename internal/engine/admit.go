@@ -28,10 +28,13 @@ type admission struct {
 
 // terms are what differs between a publish, a commit, a dead letter and a release.
 type terms struct {
-	hold        bool       // it is not delivered until it is durable
-	mayRefuse   bool       // a commit has checked beforehand
-	deduplicate bool       // a dead letter that comes back is no duplicate
-	history     wire.Value // of a dead letter, to cut cycles
+	hold        bool // it is not delivered until it is durable
+	mayRefuse   bool // a commit has checked beforehand
+	deduplicate bool // a dead letter that comes back is no duplicate
+	// overflowed says that a queue has refused it already. Were each refusal
+	// dead-lettered again, a few full queues could multiply it without end.
+	overflowed bool
+	history    wire.Value // of a dead letter, to cut cycles
 	// after is the exchange that has delayed it, from which its route goes on.
 	after *catalog.Exchange
 }
@@ -138,7 +141,7 @@ func (e *Engine) refuses(q *catalog.Queue, ref message.Ref) bool {
 		return false
 	}
 	q.Counters.Refused++
-	if o := q.Options(); o.Overflow == queue.RejectPublishDLX && o.DeadLetters {
+	if o := q.Options(); o.Overflow == queue.RejectPublishDLX && o.DeadLetters && !e.admission.overflowed {
 		e.overflow = append(e.overflow, overflow{q, ref})
 	}
 	return true

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/warren/warren/internal/checkpoint"
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/vfs"
 )
@@ -94,5 +95,34 @@ func TestFailedBackupLeavesTheBrokerAlone(t *testing.T) {
 		if storedMust(t, b.engine.Checkpoint()); storedFiles(t, disk)[storedSegment] != nil {
 			t.Error("a segment is still kept for it")
 		}
+	})
+}
+
+// Either manifest may be the one on disk, so the files of both must stay.
+func TestBackupDeletesNothingAfterAnUncertainCheckpoint(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		b := storedOpen(t, disk)
+		b.declareJobs()
+		_, _ = b.backUp(func(*vfs.Mem) {
+			if b.failed() {
+				return
+			}
+			b.publish("jobs", "a")
+			var renamed atomic.Bool
+			disk.Intercept(func(op vfs.Op) error {
+				if op.Kind == vfs.OpRename {
+					renamed.Store(true)
+				} else if op.Kind == vfs.OpSyncDir && renamed.Load() {
+					return syscall.EIO
+				}
+				return nil
+			})
+			if err := b.engine.Checkpoint(); !errors.Is(err, checkpoint.ErrUncertain) {
+				t.Errorf("the checkpoint gives %v", err)
+			}
+		})
+		b.stop()
+		storedOpen(t, disk.Kill()).wantMessages("jobs", "a")
 	})
 }

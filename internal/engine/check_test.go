@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -168,5 +170,49 @@ func TestCheckRefusesWhatItCannotJudge(t *testing.T) {
 				t.Errorf("got %v, want %q", err, cause)
 			}
 		}
+	})
+}
+
+func TestRepairGivesUpWhenItCannotCopy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk, survivors := storedDamages()["block"].apply(t)
+		const patience = 100
+		var attempts atomic.Int32
+		disk.Intercept(func(op vfs.Op) error {
+			// The second segment takes the journal's messages, and later ones the sound blocks.
+			if op.Kind == vfs.OpCreate && op.Name > "segment-000000000002" && attempts.Add(1) < patience {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		if _, err := engine.Check(disk, engine.CheckOptions{Repair: true}); err == nil {
+			t.Errorf("no error after %d attempts", attempts.Load())
+		}
+		disk.Intercept(nil)
+		storedOpen(t, disk).wantMessages("jobs", survivors...)
+	})
+}
+
+// The sizes of lost messages can only be guessed, and a wrong guess must not reach the disk as a negative total.
+func TestStoredSizesSurviveTheLossOfSmallMessages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk, large := vfs.NewMem(), strings.Repeat("x", 100_000)
+		b := storedOpen(t, disk)
+		b.declareJobs()
+		b.publish("jobs", append(storedBodies(0, 100, 0), large, "last")...)
+		b.stop()
+		files := storedFiles(t, disk)
+		storedFlip(files[storedSegment], "<5>")
+
+		disk = storedDisk(t, files)
+		b = storedOpen(t, disk)
+		if d, _ := b.get("jobs", true); d.body != large {
+			t.Errorf("got %.20q", d.body)
+		}
+		if s := b.stats("jobs"); s.Ready.Bytes < 0 || s.Unacknowledged.Bytes < 0 {
+			t.Errorf("the queue has %+v ready and %+v held", s.Ready, s.Unacknowledged)
+		}
+		b.stop()
+		storedOpen(t, disk).wantMessages("jobs", "last")
 	})
 }

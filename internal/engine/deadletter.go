@@ -27,7 +27,7 @@ func (e *Engine) forwardDeadLetters() {
 		if spilled < len(e.overflow) {
 			o := e.overflow[spilled]
 			spilled++
-			o.queue.Counters.Died(record.MaxLength, e.forward(o.queue, o.message.Message(), record.MaxLength))
+			o.queue.Counters.Died(record.MaxLength, e.forward(o.queue, o.message.Message(), record.MaxLength, true))
 			continue
 		}
 		e.forwardOne(s.DeadLetters[done])
@@ -43,7 +43,7 @@ func (e *Engine) forwardOne(d queue.DeadLetter) {
 		return
 	}
 	o := q.Options()
-	loss := e.forward(q, d.Message.Message(), d.Reason)
+	loss := e.forward(q, d.Message.Message(), d.Reason, false)
 	switch overflowed := d.Reason == record.MaxLength; {
 	case loss == d.Reason && (!overflowed || o.AtLeastOnce):
 		d.Park(fmt.Sprintf("its dead-letter exchange %q does not exist", o.DeadLetterExchange))
@@ -57,7 +57,7 @@ func (e *Engine) forwardOne(d queue.DeadLetter) {
 
 // forward publishes a dead letter. If no queue takes it, it returns why:
 // the reason itself when the exchange does not exist. Otherwise it returns 0.
-func (e *Engine) forward(from *catalog.Queue, m message.Message, reason record.Reason) (loss record.Reason) {
+func (e *Engine) forward(from *catalog.Queue, m message.Message, reason record.Reason, overflowed bool) (loss record.Reason) {
 	o := from.Options()
 	if from.Host.Exchange(o.DeadLetterExchange) == nil {
 		return reason
@@ -71,7 +71,7 @@ func (e *Engine) forward(from *catalog.Queue, m message.Message, reason record.R
 		ref.Message().Mark(message.Persistent) // it was stored here whatever its delivery mode, and must stay so
 	}
 	// Were it delivered before the move is durable, a crash could have it die and be delivered a second time, as new.
-	v := e.admit(from.Host, ref, nil, false, terms{hold: from.Keeps(m), mayRefuse: true, history: history})
+	v := e.admit(from.Host, ref, nil, false, terms{hold: from.Keeps(m), mayRefuse: true, overflowed: overflowed, history: history})
 	switch {
 	case v.copies > 0: // the copies that only some of its queues did not get
 		from.Counters.Dropped[record.Refused] += uint64(v.refused)

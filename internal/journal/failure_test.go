@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 
 	"github.com/warren/warren/internal/vfs"
 )
@@ -49,6 +50,17 @@ func TestNothingIsDurableAfterAFailedWriteOrSync(t *testing.T) {
 	}
 }
 
+// Unlike a write, a sync cannot be tried again when there is room.
+func TestSyncThatFailsAtRotationStopsTheJournal(t *testing.T) {
+	inBubble(t, 1, func(_ *testing.T, f *fixture) {
+		f.failOnce(vfs.OpSync, syscall.ENOSPC)
+		f.add(strings.Repeat("a", writeAheadBytes), false) // written, but not synced
+		synctest.Wait()
+		f.commit("b")
+		f.wantStopped(0, syscall.ENOSPC)
+	})
+}
+
 func TestFullDiskStallsTheJournalAndLosesNothing(t *testing.T) {
 	inBubble(t, 1<<20, func(t *testing.T, f *fixture) {
 		f.disk.SetCapacity(100)
@@ -75,5 +87,17 @@ func TestCloseDoesNotWaitForSpace(t *testing.T) {
 			t.Errorf("Close gives %v", err)
 		}
 		f.wantDurable(0)
+	})
+}
+
+// A checkpoint may still be under way when the broker stops.
+func TestShrinkAfterCloseDoesNothing(t *testing.T) {
+	inBubble(t, 16<<20, func(t *testing.T, f *fixture) {
+		f.commit(strings.Repeat("a", 2*maxFillBytes))
+		must(t, f.close())
+		end := f.End()
+		if err := f.Shrink(); err != nil || f.End() != end {
+			t.Errorf("the end moved from %v to %v: %v", end, f.End(), err)
+		}
 	})
 }

@@ -138,12 +138,16 @@ func (w *waitingList) add(c *Consumer) {
 	*w = append(*w, c)
 }
 
-// offer starts with the second, so that a busy queue cannot starve the others.
+// offer leaves the first one's queue, which has just had its turn, until last,
+// so that a busy queue cannot starve the others.
 func (w *waitingList) offer() {
-	for i := range *w {
-		c := (*w)[(i+1)%len(*w)]
-		c.waiting = false
-		c.offer()
+	for _, served := range [...]bool{false, true} {
+		for _, c := range *w {
+			if (c.Queue == (*w)[0].Queue) == served {
+				c.waiting = false
+				c.offer()
+			}
+		}
 	}
 	clear(*w)
 	*w = (*w)[:0]

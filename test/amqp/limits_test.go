@@ -238,3 +238,22 @@ func TestRoutingTakesPolynomialTime(t *testing.T) {
 	c.publish(mesh[0], "", text("once"))
 	c.expectMessages(q, "once")
 }
+
+// Each queue is full and dead-letters to all of them, so there is a path for every ordering of the queues.
+func TestMeshOfRefusingQueuesTakesPolynomialWork(t *testing.T) {
+	t.Parallel()
+	const queues = 8
+	s := startServer(t)
+	c := s.connect(t)
+	var mesh []string
+	for i := range queues {
+		mesh = append(mesh, c.queue(amqp.Table{"x-max-length": 0, "x-overflow": "reject-publish-dlx", "x-dead-letter-exchange": "amq.fanout"}))
+		c.bind(mesh[i], "amq.fanout", "", nil)
+	}
+	equal(t, "acked", c.tryPublish("", mesh[0], text("m")), false)
+	var offered uint64
+	for _, q := range mesh {
+		offered += s.stats(q).Counters.Refused
+	}
+	equal(t, "refusals", offered, queues)
+}

@@ -93,3 +93,14 @@ func TestReplyConsumerNeedsNoReadPermission(t *testing.T) {
 	c.send(address, "reply")
 	replies.expect("reply")
 }
+
+func TestReplyConsumerDoesNotCountAsAQueue(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	s.define(&catalog.VHostSettings{Name: "/", Limits: catalog.Limits{catalog.MaxQueues: 1}})
+	c := s.connect(t)
+	replies := c.consumeWith(directReplyTo, consumeOptions{autoAck: true})
+	c.send(c.request(), "reply")
+	replies.expect("reply")
+	c.newChannel().consumeWith(directReplyTo, consumeOptions{autoAck: true})
+}
