@@ -330,14 +330,14 @@ func TestTopologyChurnDoesNotGrowStorage(t *testing.T) {
 	o.Sizes.Journal, o.Sizes.JournalFile = 32<<10, 16<<10
 	s := startServerOn(t, vfs.NewMem(), o)
 	c := s.connect(t)
-	for i := range 4000 {
+	for i := range 10_000 {
 		name := fmt.Sprintf("%0200d", i)
 		must(t, c.declareQueue(name, queueOptions{noWait: true}))
 		must(t, c.QueueBind(name, name, "amq.topic", true, nil))
 		must(t, errorOf(c.QueueDelete(name, false, false, i%10 != 0)))
 	}
 	c.sync()
-	const boundBytes = 512 << 10
+	const boundBytes = 1280 << 10 // ten spare journal files and a few in use, of about 70 KB each, and the reserve
 	equal(t, "the log has taken far more than the bound", s.engine.Status().LogBytes > 4*boundBytes, true)
 	eventually(t, "storage is within the bound", func() bool { return s.disk.Used() < boundBytes }, true)
 }
