@@ -31,12 +31,19 @@ func Decode(document []byte, into any) error {
 	}
 	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		found, _, _ := strings.Cut(e.Value, " ")
-		return invalid("%s must be %s, and is a JSON %s", cmp.Or(e.Field, "the document"), expected(e.Type), found)
+		return invalid("%s must be %s, and is a JSON %s", cmp.Or(jsonPath(e.Field), "the document"), expected(e.Type), found)
 	}
 	if err != nil {
 		return invalid("%v", err)
 	}
 	return nil
+}
+
+// jsonPath takes the names of embedded Go types, which have capitals, out of the path to a field.
+func jsonPath(field string) string {
+	names := strings.Split(field, ".")
+	last := strings.ToLower(names[len(names)-1])
+	return strings.Join(append(keep(names[:len(names)-1], func(name string) bool { return name == strings.ToLower(name) }), last), ".")
 }
 
 func expected(t reflect.Type) string {
@@ -52,7 +59,7 @@ func expected(t reflect.Type) string {
 	case reflect.Float64:
 		return "a number"
 	}
-	return "a whole number"
+	return "a whole number with no decimal point"
 }
 
 // Flag is a boolean that may come in quotes.

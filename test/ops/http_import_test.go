@@ -11,9 +11,10 @@ import (
 func TestHTTPImportIsAllOrNothing(t *testing.T) {
 	t.Parallel()
 	for flaw, cause := range map[string]string{
-		`"bindings":[{"vhost":"$v","source":"none","destination":"q","destination_type":"queue"}]`: "no exchange 'none'",
-		`"bindings":[{"vhost":"$v","source":"amq.topic","destination":"q"}]`:                       "entry 1 of bindings",
-		`"exchanges":[{"vhost":"$v","name":"x","type":"tropic"}]`:                                  "exchange 'x'",
+		`"bindings":[{"vhost":"$v","source":"none","destination":"q","destination_type":"queue"}]`:          "no exchange 'none'",
+		`"bindings":[{"vhost":"$v","source":"amq.topic","destination":"q"}]`:                                "entry 1 of bindings",
+		`"exchanges":[{"vhost":"$v","name":"x","type":"tropic"}]`:                                           "exchange 'x'",
+		`"policies":[{"priority":1.0}]`:                                                                     "policies.priority must be a whole number",
 		`"exchanges":[{"name":"x"}]`:                                                                        "names no vhost",
 		`"permissions":[{"vhost":"$v","user":"$u","read":"("}]`:                                             "permission '$v' '$u'",
 		`"policies":[{"vhost":"$v","name":"p","pattern":"","definition":{"max-length":"x"}}]`:               "policy '$v' 'p'",
