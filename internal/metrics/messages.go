@@ -36,6 +36,7 @@ func messageMetrics() []metric {
 			func(c *queue.Counters) uint64 { return c.Delivered[1][0] }),
 		byQueueType("rabbitmq_global_messages_delivered_get_auto_ack_total", "Deliveries by basic.get that need none.",
 			func(c *queue.Counters) uint64 { return c.Delivered[1][1] }),
+		byQueueType("rabbitmq_global_messages_get_empty_total", "Calls of basic.get that found nothing.", func(c *queue.Counters) uint64 { return c.EmptyGets }),
 		byQueueType("rabbitmq_global_messages_redelivered_total", "Redeliveries.", func(c *queue.Counters) uint64 { return c.Redelivered }),
 		byQueueType("rabbitmq_global_messages_acknowledged_total", "Deliveries acknowledged.", func(c *queue.Counters) uint64 { return c.Acked }),
 
@@ -62,7 +63,7 @@ func queueTypes() []string { return []string{queue.Classic, queue.Quorum} }
 func byQueueType(name, help string, count func(*queue.Counters) uint64) metric {
 	return metric{name: name, help: help, samples: func(s *scrape, e *encoder) {
 		for _, t := range queueTypes() {
-			s.lifetime(e, labels("protocol", protocol, "queue_type", typeLabel(t)), count(s.counters()[t]))
+			s.lifetime(e, labels("protocol", protocol, "queue_type", typeLabel(t)), s.counters().ofType(t, count))
 		}
 	}}
 }
@@ -71,19 +72,16 @@ func byQueueType(name, help string, count func(*queue.Counters) uint64) metric {
 func deaths(reason record.Reason, help string) metric {
 	return metric{name: "rabbitmq_global_messages_dead_lettered_" + reason.String() + "_total", help: help, samples: func(s *scrape, e *encoder) {
 		for _, t := range queueTypes() {
-			c := s.counters()[t]
-			s.lifetime(e, labels("queue_type", typeLabel(t), "dead_letter_strategy", "at_most_once"), c.DeadLettered[reason])
-			s.lifetime(e, labels("queue_type", typeLabel(t), "dead_letter_strategy", "disabled"), c.Dropped[reason])
+			s.lifetime(e, labels("queue_type", typeLabel(t), "dead_letter_strategy", "at_most_once"),
+				s.counters().ofType(t, func(c *queue.Counters) uint64 { return c.DeadLettered[reason] }))
+			s.lifetime(e, labels("queue_type", typeLabel(t), "dead_letter_strategy", "disabled"),
+				s.counters().ofType(t, func(c *queue.Counters) uint64 { return c.Dropped[reason] }))
 		}
 	}}
 }
 
 func drops(s *scrape, e *encoder) {
 	for reason := record.Rejected; reason < record.Reasons; reason++ {
-		var count uint64
-		for _, c := range s.counters() {
-			count += c.Dropped[reason]
-		}
-		s.lifetime(e, labels("reason", reason.String()), count)
+		s.lifetime(e, labels("reason", reason.String()), s.counters().all.Dropped[reason])
 	}
 }

@@ -43,6 +43,9 @@ func queueMetrics() []metric {
 			}),
 		each.sum("warren_queue_messages_parked", full, "Dead letters kept on their queue because they could go nowhere.",
 			func(q *stats) int64 { return int64(q.Parked.Messages) }),
+		each.sum("warren_queue_messages_delayed", full, "Messages that are not yet due.", func(q *stats) int64 { return int64(q.Delayed.Messages) }),
+		each.sum("warren_queue_messages_deduplicated_total", full, "Publishes that a queue left out as duplicates.",
+			func(q *stats) int64 { return int64(q.Counters.Duplicates) }),
 		each.sum("warren_queue_messages_dropped_total", full, "Messages that left a queue unacknowledged and went nowhere.",
 			func(q *stats) (n int64) {
 				for _, count := range q.Counters.Dropped {
@@ -62,6 +65,7 @@ func queueMetrics() []metric {
 		each.sum("rabbitmq_queue_get_ack_total", delivery, "Deliveries by basic.get that need an acknowledgement.",
 			func(q *stats) int64 { return int64(q.Counters.Delivered[1][0]) }),
 		each.sum("rabbitmq_queue_get_total", delivery, "Deliveries by basic.get that need none.", func(q *stats) int64 { return int64(q.Counters.Delivered[1][1]) }),
+		each.sum("rabbitmq_queue_get_empty_total", delivery, "Calls of basic.get that found nothing.", func(q *stats) int64 { return int64(q.Counters.EmptyGets) }),
 		each.sum("rabbitmq_queue_messages_redelivered_total", delivery, "Redeliveries.", func(q *stats) int64 { return int64(q.Counters.Redelivered) }),
 		each.sum("rabbitmq_queue_messages_acked_total", delivery, "Deliveries acknowledged.", func(q *stats) int64 { return int64(q.Counters.Acked) }),
 	}
@@ -74,6 +78,10 @@ func exchangeMetrics() []metric {
 		each.sum("rabbitmq_exchange_messages_published_total", "exchange_metrics", "Messages published to an exchange.",
 			func(x *stats) int64 { return int64(x.In) }),
 		each.sum("warren_exchange_messages_routed_total", "exchange_metrics", "Copies of them that queues got.", func(x *stats) int64 { return int64(x.Out) }),
+		each.sum("warren_exchange_messages_delayed", "exchange_metrics", "Messages that an exchange holds until they are due.",
+			func(x *stats) int64 { return int64(x.Delayed.Messages) }),
+		each.sum("warren_exchange_messages_parked", "exchange_metrics", "Messages that it keeps because they could go nowhere when due.",
+			func(x *stats) int64 { return int64(x.Parked.Messages) }),
 		{name: "rabbitmq_cluster_vhost_status", families: "vhost_status", help: "1 for each virtual host.",
 			samples: func(s *scrape, e *encoder) {
 				for _, v := range s.includedVHosts() {

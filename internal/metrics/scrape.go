@@ -27,7 +27,7 @@ type scrape struct {
 	churn  broker.Churn
 
 	usage       func() admin.Usage
-	counters    func() map[string]*queue.Counters // by the type of queue
+	counters    func() *lifetimeCounters
 	queues      func() objects[engine.QueueStats]
 	exchanges   func() objects[engine.ExchangeStats]
 	connections func() objects[connection]
@@ -129,15 +129,30 @@ func (s *scrape) readChannels() objects[channel] {
 	})
 }
 
+// lifetimeCounters are the sums over all the queues that there have been.
+type lifetimeCounters struct{ all, quorum queue.Counters }
+
 // sumCounters adds the living queues to the deleted ones. The status was read
 // before the queues, so none is counted as both.
-func (s *scrape) sumCounters() map[string]*queue.Counters {
-	sums := map[string]*queue.Counters{queue.Classic: new(s.status.Retired), queue.Quorum: {}}
-	queues := s.queues().items
-	for i := range queues {
-		sums[typeOf(queues[i].Queue)].Add(&queues[i].Counters)
+func (s *scrape) sumCounters() *lifetimeCounters {
+	sums := &lifetimeCounters{s.status.Retired, s.status.RetiredQuorum}
+	hidden := slices.DeleteFunc(s.broker.Catalog.Queues(), func(q *catalog.Queue) bool { return !q.Hidden })
+	for _, queues := range [][]engine.QueueStats{s.queues().items, s.broker.Engine.QueueStats(hidden)} {
+		for i := range queues {
+			if sums.all.Add(&queues[i].Counters); typeOf(queues[i].Queue) == queue.Quorum {
+				sums.quorum.Add(&queues[i].Counters)
+			}
+		}
 	}
 	return sums
+}
+
+// ofType returns the share of a count that one type of queue has.
+func (c *lifetimeCounters) ofType(queueType string, count func(*queue.Counters) uint64) uint64 {
+	if queueType == queue.Quorum {
+		return count(&c.quorum)
+	}
+	return count(&c.all) - count(&c.quorum)
 }
 
 func typeOf(q *catalog.Queue) string {

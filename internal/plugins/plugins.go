@@ -38,8 +38,10 @@ func All() []Plugin {
 	return []Plugin{
 		{Name: "rabbitmq_auth_mechanism_ssl", Description: "Login by client certificate (SASL EXTERNAL)", BuiltIn: true},
 		{Name: "rabbitmq_consistent_hash_exchange", Description: "The x-consistent-hash exchange type", BuiltIn: true},
+		{Name: "rabbitmq_delayed_message_exchange", Description: "The x-delayed-message exchange type", BuiltIn: true},
 		{Name: Management, Description: "The management HTTP API", Dependencies: []string{webDispatch, managementAgent}},
 		{Name: managementAgent, Description: "Statistics for management", Dependencies: []string{webDispatch}, BuiltIn: true},
+		{Name: "rabbitmq_message_deduplication", Description: "Deduplication on queues and exchanges", BuiltIn: true},
 		{Name: MQTT, Description: "MQTT"},
 		{Name: Prometheus, Description: "Prometheus metrics", Dependencies: []string{managementAgent, webDispatch}},
 		{Name: webDispatch, Description: "The HTTP server", BuiltIn: true},
