@@ -78,7 +78,7 @@ func queueFigures(s *queue.Stats) figures {
 }
 
 func exchangeFigures(s engine.ExchangeStats) figures {
-	return figures{in: int64(s.In), out: int64(s.Out)}
+	return figures{in: int64(s.In), out: int64(s.Out), dropped: int64(s.Unrouted)}
 }
 
 func clientFigures(c *broker.Client) figures {

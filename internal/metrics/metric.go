@@ -21,7 +21,7 @@ const everyFamily = "*"
 
 func table() []metric {
 	return slices.Concat(identityMetrics(), nodeMetrics(), totalMetrics(), messageMetrics(),
-		queueMetrics(), exchangeMetrics(), connectionMetrics(), channelMetrics())
+		queueMetrics(), exchangeMetrics(), connectionMetrics(), channelMetrics(), findingMetrics())
 }
 
 func (m *metric) kind() string {

@@ -21,6 +21,8 @@ import (
 type Options struct {
 	Logger      *slog.Logger
 	ClusterName func() string
+	// Findings, if set, returns all that is wrong.
+	Findings func() []admin.Finding
 	// Path is that of the aggregated metrics, with no slash at its end.
 	Path string
 	// PerObject has Path answer as Path/per-object does.
