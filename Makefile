@@ -1,7 +1,7 @@
 # The linter's dependencies stay out of Warren's own go.mod.
 LINT := go tool -modfile=tools/go.mod golangci-lint
 
-.PHONY: build check format vet lint cross test
+.PHONY: build check format vet lint cross test dist rootfs
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/warren ./cmd/warren
@@ -26,3 +26,11 @@ cross:
 
 test:
 	go test -race ./...
+
+# Archives, packages, checksums and the Homebrew formula, in dist/release. Too slow for CI.
+dist:
+	packaging/dist
+
+# The container image's files, for `--build-arg ROOTFS=prebuilt`.
+rootfs:
+	packaging/rootfs
