@@ -1,6 +1,5 @@
-# Where the image's files come from: "source" compiles them in a Go image, and
-# "prebuilt" takes what `make rootfs` made, so that no other image is needed.
-ARG ROOTFS=source
+# The first two stages compile the image's files. To use those that `make rootfs`
+# made instead, and pull nothing, add: --build-context rootfs=dist/rootfs
 
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
@@ -10,13 +9,8 @@ COPY . .
 ARG TARGETARCH
 RUN GOARCH=$TARGETARCH packaging/rootfs
 
-FROM scratch AS source
+FROM scratch AS rootfs
 COPY --from=build /src/dist/rootfs/ /
-
-FROM scratch AS prebuilt
-COPY dist/rootfs/ /
-
-FROM ${ROOTFS} AS rootfs
 
 FROM scratch
 LABEL org.opencontainers.image.title="Warren" \

@@ -31,6 +31,6 @@ test:
 dist:
 	packaging/dist
 
-# The container image's files, for `--build-arg ROOTFS=prebuilt`.
+# The container image's files, for `--build-context rootfs=dist/rootfs`.
 rootfs:
 	packaging/rootfs
