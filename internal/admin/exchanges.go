@@ -44,6 +44,13 @@ type Exchange struct {
 	ExchangeDefinition
 	Policy       Text           `json:"policy,omitempty"`
 	MessageStats *ExchangeStats `json:"message_stats,omitempty"`
+
+	// The rest are Warren's own.
+
+	Delayed       int    `json:"messages_delayed,omitempty"`
+	Parked        int    `json:"messages_parked,omitempty"`
+	Duplicates    uint64 `json:"messages_deduplicated,omitempty"`
+	RememberedIDs int    `json:"deduplication_ids,omitempty"`
 }
 
 // ExchangeStats count the messages published to an exchange, and the copies that queues got.
@@ -103,7 +110,10 @@ func (a *Admin) exchangeViews(exchanges []*catalog.Exchange, ranges Ranges) ([]E
 	}
 	return convert(a.engine.ExchangeStats(exchanges), func(s engine.ExchangeStats) Exchange {
 		x := s.Exchange
-		view := Exchange{ExchangeDefinition: exchangeDefinition(x)}
+		view := Exchange{
+			ExchangeDefinition: exchangeDefinition(x),
+			Delayed:            s.Delayed.Messages, Parked: s.Parked.Messages, Duplicates: s.Duplicates, RememberedIDs: s.IDs,
+		}
 		if v := a.catalog.VHost(x.VHost); v != nil {
 			view.Policy = policyName(v.ExchangePolicies(x).Policy)
 		}

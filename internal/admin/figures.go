@@ -73,7 +73,7 @@ func counterFigures(c *queue.Counters) (f figures) {
 func queueFigures(s *queue.Stats) figures {
 	f := counterFigures(&s.Counters)
 	f[ready], f[unacknowledged] = int64(s.Ready.Messages), int64(s.Unacknowledged.Messages)
-	f[messages] = f[ready] + f[unacknowledged]
+	f[messages] = f[ready] + f[unacknowledged] + int64(s.Delayed.Messages)
 	return f
 }
 

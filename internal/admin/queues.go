@@ -59,6 +59,10 @@ type Queue struct {
 
 	// The rest are Warren's own.
 
+	Delayed         int               `json:"messages_delayed"` // waiting for a retry
+	DelayedBytes    int64             `json:"message_bytes_delayed"`
+	Duplicates      uint64            `json:"messages_deduplicated"`
+	RememberedIDs   int               `json:"deduplication_ids"`
 	Parked          int               `json:"messages_parked"`
 	ParkedBytes     int64             `json:"message_bytes_parked"`
 	OldestAgeMillis int64             `json:"oldest_message_age_ms"`
@@ -165,7 +169,8 @@ func queueView(s *engine.QueueStats, m *meter) Queue {
 		Arguments: typedArguments(q), State: "running", IdleSince: m.idleSince(), Consumers: s.Consumers,
 		Policy: policyName(applied.Policy), OperatorPolicy: policyName(applied.Operator), EffectivePolicy: Table(applied.Definition),
 		Lengths: m.lengths(), Persistent: s.Persistent.Messages, PersistentBytes: s.Persistent.Bytes, MemoryBytes: s.MemoryBytes,
-		Bytes: s.Ready.Bytes + s.Unacknowledged.Bytes, ReadyBytes: s.Ready.Bytes, UnacknowledgedBytes: s.Unacknowledged.Bytes,
+		Bytes: s.Ready.Bytes + s.Unacknowledged.Bytes + s.Delayed.Bytes, ReadyBytes: s.Ready.Bytes, UnacknowledgedBytes: s.Unacknowledged.Bytes,
+		Delayed: s.Delayed.Messages, DelayedBytes: s.Delayed.Bytes, Duplicates: s.Counters.Duplicates, RememberedIDs: s.IDs,
 		Parked: s.Parked.Messages, ParkedBytes: s.Parked.Bytes, Refused: s.Counters.Refused,
 		Dropped: byReason(&s.Counters.Dropped), DeadLettered: byReason(&s.Counters.DeadLettered),
 	}

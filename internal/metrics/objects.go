@@ -25,10 +25,12 @@ func queueMetrics() []metric {
 		each.sum("rabbitmq_queue_messages_ready", coarse, "Messages waiting for a consumer.", func(q *stats) int64 { return int64(q.Ready.Messages) }),
 		each.sum("rabbitmq_queue_messages_unacked", coarse, "Messages delivered and not yet settled.",
 			func(q *stats) int64 { return int64(q.Unacknowledged.Messages) }),
-		each.sum("rabbitmq_queue_messages", coarse, "Both together.", func(q *stats) int64 { return int64(q.Ready.Messages + q.Unacknowledged.Messages) }),
+		each.sum("rabbitmq_queue_messages", coarse, "Both together, and those that wait for a retry.",
+			func(q *stats) int64 { return int64(q.Ready.Messages + q.Unacknowledged.Messages + q.Delayed.Messages) }),
 		each.sum("rabbitmq_queue_messages_ready_bytes", full, "Body bytes of the waiting messages.", func(q *stats) int64 { return q.Ready.Bytes }),
 		each.sum("rabbitmq_queue_messages_unacked_bytes", full, "Body bytes of the unsettled ones.", func(q *stats) int64 { return q.Unacknowledged.Bytes }),
-		each.sum("rabbitmq_queue_messages_bytes", full, "Both together.", func(q *stats) int64 { return q.Ready.Bytes + q.Unacknowledged.Bytes }),
+		each.sum("rabbitmq_queue_messages_bytes", full, "Both together, and those that wait for a retry.",
+			func(q *stats) int64 { return q.Ready.Bytes + q.Unacknowledged.Bytes + q.Delayed.Bytes }),
 		each.sum("rabbitmq_queue_messages_persistent", full, "Messages that would survive a restart.", func(q *stats) int64 { return int64(q.Persistent.Messages) }),
 		each.sum("rabbitmq_queue_messages_persistent_bytes", full, "Their body bytes.", func(q *stats) int64 { return q.Persistent.Bytes }),
 		each.sum("rabbitmq_queue_consumers", "queue_consumer_count "+full, "Consumers of a queue.", func(q *stats) int64 { return int64(q.Consumers) }),
@@ -41,6 +43,7 @@ func queueMetrics() []metric {
 				}
 				return float64(max(s.now.UnixMilli()-q.OldestMillis, 0)) / 1000
 			}),
+		each.sum("warren_queue_deduplication_ids", full, "Ids that a queue remembers.", func(q *stats) int64 { return int64(q.IDs) }),
 		each.sum("warren_queue_messages_parked", full, "Dead letters kept on their queue because they could go nowhere.",
 			func(q *stats) int64 { return int64(q.Parked.Messages) }),
 		each.sum("warren_queue_messages_delayed", full, "Messages that are not yet due.", func(q *stats) int64 { return int64(q.Delayed.Messages) }),
@@ -82,6 +85,9 @@ func exchangeMetrics() []metric {
 			func(x *stats) int64 { return int64(x.Delayed.Messages) }),
 		each.sum("warren_exchange_messages_parked", "exchange_metrics", "Messages that it keeps because they could go nowhere when due.",
 			func(x *stats) int64 { return int64(x.Parked.Messages) }),
+		each.sum("warren_exchange_messages_deduplicated_total", "exchange_metrics", "Duplicates that an exchange has confirmed and dropped.",
+			func(x *stats) int64 { return int64(x.Duplicates) }),
+		each.sum("warren_exchange_deduplication_ids", "exchange_metrics", "Ids that an exchange remembers.", func(x *stats) int64 { return int64(x.IDs) }),
 		{name: "rabbitmq_cluster_vhost_status", families: "vhost_status", help: "1 for each virtual host.",
 			samples: func(s *scrape, e *encoder) {
 				for _, v := range s.includedVHosts() {

@@ -142,15 +142,64 @@ func Resolve(r *record.Queue, policy wire.Table) Options {
 		o.DeliveryLimit = quorumDeliveryLimit
 	}
 	for _, a := range arguments {
-		value, set := r.Arguments.Get(a.name)
-		if other, ok := a.inPolicy(policy); ok && (!set || a.merge == lowerWins && lower(other, value)) {
-			value, set = other, true
-		}
-		if set {
+		if value, origin := a.choose(r.Arguments, policy); origin != ByDefault {
 			_ = a.set(&o, value)
 		}
 	}
 	return o
+}
+
+// Origin says what gave a setting its value.
+type Origin string
+
+// The origins.
+const (
+	ByDefault        Origin = "default"
+	ByArgument       Origin = "argument"
+	ByPolicy         Origin = "policy"
+	ByOperatorPolicy Origin = "operator_policy"
+)
+
+// choose returns the value that holds, of the queue's own and the policy's.
+func (a *argument) choose(own, policy wire.Table) (wire.Value, Origin) {
+	value, set := own.Get(a.name)
+	if other, ok := a.inPolicy(policy); ok && (!set || a.merge == lowerWins && lower(other, value)) {
+		return other, ByPolicy
+	} else if set {
+		return value, ByArgument
+	}
+	return wire.Value{Kind: 'V'}, ByDefault
+}
+
+// Setting is the value that an argument has in effect. It is void for a feature that is off.
+type Setting struct {
+	Name   string
+	Value  wire.Value
+	Origin Origin
+}
+
+// Settings explains Resolve, with a row for every argument that has an effect.
+// It takes the merged policies, and the operator's among them.
+func Settings(r *record.Queue, merged, operator wire.Table) (settings []Setting) {
+	defaults := map[string]wire.Value{
+		typeArgument: wire.TextValue(r.Type), "x-overflow": wire.TextValue("drop-head"), "x-dead-letter-strategy": wire.TextValue("at-most-once"),
+		retryTypeArgument: wire.TextValue("disabled"), "x-deduplication-key": wire.TextValue("header"),
+	}
+	if r.Type == Quorum {
+		defaults["x-delivery-limit"] = wire.Int64Value(quorumDeliveryLimit)
+	}
+	for _, a := range arguments {
+		value, origin := a.choose(r.Arguments, merged)
+		if ceiling, ok := a.inPolicy(operator); ok && origin == ByPolicy && ceiling.Equal(value) {
+			origin = ByOperatorPolicy
+		} else if usual, ok := defaults[a.name]; ok && origin == ByDefault {
+			value = usual
+		}
+		if !strings.HasPrefix(a.help, noEffect) {
+			settings = append(settings, Setting{a.name, value, origin})
+		}
+	}
+	return settings
 }
 
 // Reference returns the table of arguments as Markdown.
