@@ -1,0 +1,128 @@
+// Yardstick measures AMQP 0-9-1 brokers on this machine side by side, in alternating rounds.
+//
+//	yardstick [flags] NAME,PID,URL...
+//	yardstick [-only PATTERN] -footprint BINARY
+//
+// Ratios say how many times better the first broker is than the second. With -check the second
+// must be RabbitMQ, and the exit status is 1 if a ratio is below its goal.
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"net"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+type figure struct {
+	name, unit    string
+	value         float64
+	cpuMicros     float64 // the broker's, per operation
+	lowerIsBetter bool
+}
+
+func (f figure) timesBetterThan(other figure) float64 {
+	if f.lowerIsBetter {
+		return other.value / f.value
+	}
+	return f.value / other.value
+}
+
+func (f figure) String() string {
+	if f.cpuMicros == 0 {
+		return fmt.Sprintf("%.1f", f.value)
+	}
+	return fmt.Sprintf("%.0f (%.2fµs)", f.value, f.cpuMicros)
+}
+
+func main() {
+	only := flag.String("only", "", "run the workloads that match this regular expression")
+	duration := flag.Duration("d", 3*time.Second, "length of one measurement")
+	rounds := flag.Int("rounds", 3, "measurements per broker; the median is shown")
+	seed := flag.Uint64("vary", 0, "seed that varies the workloads' shapes")
+	checkGoals := flag.Bool("check", false, "fail if a ratio is below its goal")
+	binary := flag.String("footprint", "", "measure the memory, disk and restart time of this Warren `binary` instead")
+	flag.Parse()
+	brokers, wanted := parseBrokers(flag.Args()), must(regexp.Compile(*only))
+	if *binary != "" {
+		footprints(*binary, wanted)
+		return
+	}
+	if len(brokers) == 0 || *checkGoals && len(brokers) < 2 {
+		fmt.Fprintln(os.Stderr, "usage: yardstick [flags] NAME,PID,URL...")
+		os.Exit(2)
+	}
+
+	fmt.Printf("%-22s %-11s", "workload", "unit")
+	for _, b := range brokers {
+		fmt.Printf(" %22s", b.name+" (CPU/op)")
+	}
+	fmt.Println("    ratio   goal")
+	var short []string
+	for _, w := range workloads(*seed) {
+		if wanted.MatchString(w.name) {
+			short = append(short, report(w, medians(w, brokers, *rounds, *duration))...)
+		}
+	}
+	if *checkGoals && len(short) > 0 {
+		fmt.Println("below goal:", strings.Join(short, ", "))
+		os.Exit(1)
+	}
+}
+
+func parseBrokers(args []string) (brokers []broker) {
+	for _, arg := range args {
+		parts := strings.SplitN(arg, ",", 3)
+		if len(parts) != 3 || !net.ParseIP(must(amqp.ParseURI(parts[2])).Host).IsLoopback() {
+			fail("%q is not NAME,PID,URL with a loopback address", arg)
+		}
+		brokers = append(brokers, broker{name: parts[0], pid: must(strconv.Atoi(parts[1])), url: parts[2]})
+	}
+	return brokers
+}
+
+// medians returns, for each of the workload's figures, each broker's median.
+func medians(w workload, brokers []broker, rounds int, d time.Duration) [][]figure {
+	runs := make([][][]figure, len(brokers))
+	for range rounds {
+		for i, b := range brokers {
+			runs[i] = append(runs[i], w.run(b, d))
+		}
+	}
+	rows := make([][]figure, len(w.goals))
+	for k := range rows {
+		for _, own := range runs {
+			slices.SortFunc(own, func(a, b []figure) int { return cmp.Compare(a[k].value, b[k].value) })
+			rows[k] = append(rows[k], own[rounds/2][k])
+		}
+	}
+	return rows
+}
+
+// report prints the workload's rows and returns those that miss their goal.
+func report(w workload, rows [][]figure) (short []string) {
+	for k, row := range rows {
+		name := strings.TrimSpace(w.name + " " + row[0].name)
+		fmt.Printf("%-22s %-11s", name, row[0].unit)
+		for _, f := range row {
+			fmt.Printf(" %22v", f)
+		}
+		if len(row) > 1 {
+			ratio := row[0].timesBetterThan(row[1])
+			fmt.Printf(" %7.1fx %5gx", ratio, w.goals[k])
+			if !(ratio >= w.goals[k]) {
+				short = append(short, fmt.Sprintf("%s %.1f/%g", name, ratio, w.goals[k]))
+			}
+		}
+		fmt.Println()
+	}
+	return short
+}
