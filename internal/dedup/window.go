@@ -48,6 +48,7 @@ type Window struct {
 	spare       *[pageEntries]Entry
 	first, next uint32 // entries are numbered as they come, and the numbers wrap
 	tables      [tableCount]table
+	touched     uint32 // only so that the loads of touch are not optimised away
 }
 
 // Len returns the number of entries.
@@ -57,14 +58,18 @@ func (w *Window) entry(number uint32) *Entry {
 	return &w.pages[(number-w.first+w.first%pageEntries)/pageEntries][number%pageEntries]
 }
 
+func (w *Window) tableOf(id *ID) (t *table, tag uint32) {
+	return &w.tables[id[4]%tableCount], binary.LittleEndian.Uint32(id[:]) | 1
+}
+
 // locate returns the table of an id, and the slot that has it or the empty one where it would go.
-func (w *Window) locate(id ID) (t *table, at int, tag uint32) {
-	t, tag = &w.tables[id[4]%tableCount], binary.LittleEndian.Uint32(id[:])|1
+func (w *Window) locate(id *ID) (t *table, at int, tag uint32) {
+	t, tag = w.tableOf(id)
 	if len(t.slots) == 0 {
 		return t, -1, tag
 	}
 	for at = t.home(tag); ; at = t.after(at) {
-		if s := t.slots[at]; s.tag == 0 || s.tag == tag && w.entry(s.number).ID == id {
+		if s := t.slots[at]; s.tag == 0 || s.tag == tag && w.entry(s.number).ID == *id {
 			return t, at, tag
 		}
 	}
@@ -72,7 +77,7 @@ func (w *Window) locate(id ID) (t *table, at int, tag uint32) {
 
 // Find returns the value of the newest entry with an id, and how many have come since.
 func (w *Window) Find(id ID) (value uint64, newer int, ok bool) {
-	t, at, _ := w.locate(id)
+	t, at, _ := w.locate(&id)
 	if at < 0 || t.slots[at].tag == 0 {
 		return 0, 0, false
 	}
@@ -82,10 +87,10 @@ func (w *Window) Find(id ID) (value uint64, newer int, ok bool) {
 
 // Push adds an entry at the back.
 func (w *Window) Push(e Entry) {
-	if t := &w.tables[e.ID[4]%tableCount]; 5*(t.used+1) > 4*len(t.slots) {
+	if t, _ := w.tableOf(&e.ID); 5*(t.used+1) > 4*len(t.slots) {
 		t.resize(max(8, len(t.slots)*3/2))
 	}
-	t, at, tag := w.locate(e.ID)
+	t, at, tag := w.locate(&e.ID)
 	if t.slots[at].tag == 0 {
 		t.used++
 	}
@@ -100,12 +105,33 @@ func (w *Window) Push(e Entry) {
 	w.next++
 }
 
+// Warm has the processor fetch the slots of ids that are about to be looked
+// up. Each is a cache miss, and asked for together they overlap.
+func (w *Window) Warm(ids []ID) {
+	for i := range ids {
+		w.touch(&ids[i])
+	}
+}
+
+// WarmFront is Warm for the oldest entries, which are about to be popped.
+func (w *Window) WarmFront(count int) {
+	for i := range uint32(min(count, w.Len())) {
+		w.touch(&w.entry(w.first + i).ID)
+	}
+}
+
+func (w *Window) touch(id *ID) {
+	if t, tag := w.tableOf(id); len(t.slots) > 0 {
+		w.touched += t.slots[t.home(tag)].tag
+	}
+}
+
 // Front returns the oldest entry of a window that is not empty.
 func (w *Window) Front() Entry { return *w.entry(w.first) }
 
 // Pop removes the oldest entry, and reports false if a newer one has the same id.
 func (w *Window) Pop() (newest bool) {
-	t, at, _ := w.locate(w.Front().ID)
+	t, at, _ := w.locate(&w.entry(w.first).ID)
 	if newest = t.slots[at].number == w.first; newest {
 		t.remove(at)
 	}

@@ -24,6 +24,11 @@ type admission struct {
 	taken    []sighting // likewise the queues
 	gate     func(*catalog.Exchange) bool
 	route    catalog.Route
+
+	// During a run of publishes: its ids, and which of them is this message's.
+	ahead            []dedup.ID
+	aheadByMessageID bool
+	current          int
 }
 
 // terms are what differs between a publish, a commit, a dead letter and a release.
@@ -51,14 +56,14 @@ type sighting struct {
 	at  int // for a queue, its index in takers
 }
 
-// admit puts a message into those of some queues that take it. With no route
-// given, it works that out itself, past the exchanges that deduplicate or delay.
-func (e *Engine) admit(v *catalog.VHost, ref message.Ref, queues []*catalog.Queue, routed bool, t terms) verdict {
+// admit puts a message into those of some queues that take it, on the terms in
+// e.admission. With no route given, it works that out itself, past the exchanges that deduplicate or delay.
+func (e *Engine) admit(v *catalog.VHost, ref message.Ref, queues []*catalog.Queue, routed bool) *verdict {
 	a := &e.admission
-	a.terms, a.verdict, a.ref = t, verdict{}, ref
+	a.verdict, a.ref = verdict{}, ref
 	a.takers, a.delayers, a.passed, a.taken = a.takers[:0], a.delayers[:0], a.passed[:0], a.taken[:0]
 	if !routed {
-		v.RouteThrough(&a.route, ref.Message(), t.after, a.gate)
+		v.RouteThrough(&a.route, ref.Message(), a.after, a.gate)
 		queues = a.route.Queues
 	}
 	for _, q := range queues {
@@ -67,7 +72,7 @@ func (e *Engine) admit(v *catalog.VHost, ref message.Ref, queues []*catalog.Queu
 	if !routed && len(a.takers) > 1 {
 		ref.Message().Mark(message.Shared)
 	}
-	a.copies, a.stored = e.enqueue(ref, a.takers, t.hold || len(a.passed)+len(a.taken) > 0)
+	a.copies, a.stored = e.enqueue(ref, a.takers, a.hold || len(a.passed)+len(a.taken) > 0)
 	for _, s := range a.taken {
 		s.ids.Remember(s.id, e.targets[s.at], a.takers[s.at].Keeps(ref.Message()))
 	}
@@ -80,14 +85,38 @@ func (e *Engine) admit(v *catalog.VHost, ref message.Ref, queues []*catalog.Queu
 			s.ids.Remember(s.id, record.Target{}, a.stored)
 		}
 	}
-	return a.verdict
+	return &a.verdict
+}
+
+// lookAhead works out the ids of a run of publishes for the first place that
+// will ask, so that its table can be fetched for all of them at once.
+func (a *admission) lookAhead(op *operation, queues []*catalog.Queue) {
+	rule, ids := &op.exchange.Deduplication, op.exchange.IDs
+	for i := 0; i < len(queues) && !rule.Enabled; i++ {
+		rule, ids = &queues[i].Options().Deduplication, queues[i].IDs
+	}
+	if !rule.Enabled || ids == nil {
+		return
+	}
+	for messages := op.messages; messages.Size > 0; {
+		a.ahead = append(a.ahead, rule.Identify(messages.Next().Message()))
+	}
+	a.aheadByMessageID = rule.ByMessageID
+	ids.Warm(a.ahead)
+}
+
+func (a *admission) identify(rule *queue.Deduplication) dedup.ID {
+	if a.current < len(a.ahead) && rule.ByMessageID == a.aheadByMessageID {
+		return a.ahead[a.current]
+	}
+	return rule.Identify(a.ref.Message())
 }
 
 // passes is the gate that routing asks at each exchange which deduplicates or delays.
 func (e *Engine) passes(x *catalog.Exchange) bool {
 	a, m := &e.admission, e.admission.ref.Message()
 	if a.deduplicate && x.Deduplication.Enabled {
-		if id, ok := x.Deduplication.Identify(m); ok {
+		if id := a.identify(&x.Deduplication); id != (dedup.ID{}) {
 			if x.IDs == nil {
 				e.createCompanion(queue.IDsOfExchange, x.VHost, x.Name, x.Durable)
 			}
@@ -113,7 +142,7 @@ func (e *Engine) consider(q *catalog.Queue) {
 	}
 	var s sighting
 	if a.deduplicate && rule.Enabled {
-		if id, ok := rule.Identify(a.ref.Message()); ok {
+		if id := a.identify(rule); id != (dedup.ID{}) {
 			if q.IDs == nil {
 				e.createCompanion(queue.IDsOfQueue, q.VHost, q.Name, q.Stored())
 			}
@@ -168,7 +197,8 @@ func (e *Engine) delay(x *catalog.Exchange) {
 func (e *Engine) release(d queue.DeadLetter, from *catalog.Queue) {
 	x := from.Host.Exchange(from.Name)
 	ref := e.arena.Resume(d.Message.Message(), e.scheduler.Now())
-	v := e.admit(from.Host, ref, nil, false, terms{hold: from.Stored(), mayRefuse: true, deduplicate: true, after: x})
+	e.admission.terms = terms{hold: from.Stored(), mayRefuse: true, deduplicate: true, after: x}
+	v := e.admit(from.Host, ref, nil, false)
 	switch x.Out += uint64(v.copies); {
 	case v.copies == 0 && v.refused > 0:
 		d.Park("the queues that this delaying exchange routes to are full")

@@ -71,7 +71,8 @@ func (e *Engine) forward(from *catalog.Queue, m message.Message, reason record.R
 		ref.Message().Mark(message.Persistent) // it was stored here whatever its delivery mode, and must stay so
 	}
 	// Were it delivered before the move is durable, a crash could have it die and be delivered a second time, as new.
-	v := e.admit(from.Host, ref, nil, false, terms{hold: from.Keeps(m), mayRefuse: true, overflowed: overflowed, history: history})
+	e.admission.terms = terms{hold: from.Keeps(m), mayRefuse: true, overflowed: overflowed, history: history}
+	v := e.admit(from.Host, ref, nil, false)
 	switch {
 	case v.copies > 0: // the copies that only some of its queues did not get
 		from.Counters.Dropped[record.Refused] += uint64(v.refused)

@@ -55,24 +55,28 @@ func (e *Engine) publishRun(op *operation, queues []*catalog.Queue, committing b
 	ch := op.channel
 	if !op.gated && !slices.ContainsFunc(queues, (*catalog.Queue).Selective) {
 		copies, stored := e.enqueue(op.messages, queues, committing)
-		e.account(op, op.messages, op.count, verdict{copies: copies})
+		e.account(op, op.messages, op.count, &verdict{copies: copies})
 		e.confirm(ch, op.count, true, stored)
 		return false
 	}
 	// Those with room get a message even if others refuse, and any refusal makes it a nack.
-	for messages := op.messages; messages.Size > 0; {
+	a := &e.admission
+	a.terms = terms{hold: committing, mayRefuse: !committing, deduplicate: true}
+	a.lookAhead(op, queues)
+	for messages := op.messages; messages.Size > 0; a.current++ {
 		ref := messages.Next()
-		v := e.admit(ch.session.VHost, ref, queues, !op.gated, terms{hold: committing, mayRefuse: !committing, deduplicate: true})
+		v := e.admit(ch.session.VHost, ref, queues, !op.gated)
 		e.account(op, ref, 1, v)
 		// A duplicate's confirm stands for its original, which may not be durable yet.
 		e.confirm(ch, 1, v.refused == 0, v.stored || v.duplicates > 0)
 		duplicates = duplicates || v.duplicates > 0
 	}
+	a.ahead, a.current = a.ahead[:0], 0
 	return duplicates
 }
 
 // account counts published messages, and returns those that reached no queue if asked to.
-func (e *Engine) account(op *operation, messages message.Ref, count int, v verdict) {
+func (e *Engine) account(op *operation, messages message.Ref, count int, v *verdict) {
 	n := uint64(count)
 	e.totals.Published += n
 	op.channel.published += n

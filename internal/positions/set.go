@@ -18,7 +18,6 @@ type Set struct {
 	first, end uint64            // every position in [first, end) is a member
 	earlier    *roaring64.Bitmap // members below first; nil if there are none
 	scattered  int               // how many of those
-	holes      int               // made in the bitmap since it was last compressed
 }
 
 // Range returns the set of the positions in [first, end).
@@ -87,10 +86,6 @@ func (s *Set) removeOutOfOrder(p uint64) {
 	case s.earlier != nil && s.earlier.CheckedRemove(p):
 		if s.scattered--; s.scattered == 0 {
 			s.earlier = nil
-		} else if s.holes++; s.holes > 4096+s.scattered/64 {
-			// Left as runs, a range full of holes takes sixteen times the memory of plain bits.
-			s.earlier.RunOptimize()
-			s.holes = 0
 		}
 	}
 }

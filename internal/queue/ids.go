@@ -21,22 +21,22 @@ type Deduplication struct {
 // Windowed reports whether ids are remembered whatever becomes of their messages.
 func (d *Deduplication) Windowed() bool { return d.TTLMillis != Unlimited || d.Size != Unlimited }
 
-// Identify returns a message's id, if it has one.
-func (d *Deduplication) Identify(m message.Message) (dedup.ID, bool) {
+// Identify returns a message's id, or the zero ID if it has none.
+func (d *Deduplication) Identify(m message.Message) dedup.ID {
 	_, properties, _ := m.Parts()
+	var id []byte
 	if d.ByMessageID {
-		id, _ := properties.Get(wire.MessageID)
-		return dedup.Hash(id), len(id) > 0
+		id, _ = properties.Get(wire.MessageID)
+	} else if value, ok := properties.Headers().Get("x-deduplication-header"); value.Kind == 'S' || value.Kind == 'x' {
+		id = value.Data
+	} else if ok && value.Kind != 'V' {
+		kind, number, data := value.Identity() // so that a number is the same id in any width
+		id = append(binary.BigEndian.AppendUint64(append(make([]byte, 0, 32), 0, kind), number), data...)
 	}
-	switch value, ok := properties.Headers().Get("x-deduplication-header"); {
-	case !ok || value.Kind == 'V':
-		return dedup.ID{}, false
-	case value.Kind == 'S' || value.Kind == 'x':
-		return dedup.Hash(value.Data), len(value.Data) > 0
-	default:
-		kind, number, data := value.Identity()
-		return dedup.Hash(append(binary.BigEndian.AppendUint64([]byte{0, kind}, number), data...)), true
+	if len(id) == 0 {
+		return dedup.ID{}
 	}
+	return dedup.Hash(id)
 }
 
 // IDs are those that a queue or an exchange has seen. They are looked up in
@@ -79,6 +79,9 @@ func (ids *IDs) Len() int {
 	}
 	return ids.window.Len()
 }
+
+// Warm is dedup.Window.Warm.
+func (ids *IDs) Warm(coming []dedup.ID) { ids.window.Warm(coming) }
 
 // Seen reports whether a message with this id would be a duplicate.
 func (ids *IDs) Seen(id dedup.ID) bool {
@@ -125,7 +128,9 @@ func (ids *IDs) Flush(save func(store *Queue, body []byte)) (more bool) {
 	if ids.listed = false; ids.Store.deleted {
 		return false
 	}
-	budget := pruneBudget + 2*len(ids.pending)/dedup.EntryBytes
+	added := len(ids.pending) / dedup.EntryBytes
+	budget := pruneBudget + 2*added
+	ids.window.WarmFront(added) // about as many leave as come
 	for {
 		for batch := range slices.Chunk(ids.pending, maxBatchEntries*dedup.EntryBytes) {
 			ids.batches.Push(uint8(len(batch) / dedup.EntryBytes))

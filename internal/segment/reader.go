@@ -63,11 +63,11 @@ func (r *Reader) readIndex() error {
 		index := copies[min(i*size, n):min((i+1)*size, n)]
 		if len(index) < size || uint64(crc32.Checksum(index, castagnoli)) != r.run.IndexSum {
 			r.BadIndex = true
-		} else if r.Blocks == nil {
+		} else if len(r.Blocks) == 0 {
 			r.Blocks, _ = parseIndex(index, r.run) // the index was read, so its blocks lie within the file
 		}
 	}
-	if r.Blocks == nil {
+	if len(r.Blocks) == 0 {
 		return r.damage(r.run.First, r.run.End, fmt.Sprintf("the index at byte %d is cut off or fails its checksum", r.run.IndexOffset))
 	}
 	return nil

@@ -30,6 +30,11 @@ const (
 	// MaxRunBytes is where a run ends, so that its index stays quick to read.
 	MaxRunBytes = 16 << 20
 
+	// Messages with times to live of their own are often wanted one at a time,
+	// as each falls due. Smaller blocks and indexes make that a cheaper read.
+	timedBlockBytes = 16 << 10
+	timedRunBlocks  = 128
+
 	maxIndexBytes = maxRunBlocks * (4*binary.MaxVarintLen64 + 4)
 )
 
@@ -75,7 +80,7 @@ var errMalformedIndex = errors.New("malformed index")
 
 // parseIndex decodes the blocks of a run, all of which lie before its index.
 func parseIndex(index []byte, run Run) ([]Block, error) {
-	var blocks []Block
+	blocks := make([]Block, 0, len(index)/8) // the least that an entry takes
 	for previous := (Block{First: run.First}); len(index) > 0; previous = blocks[len(blocks)-1] {
 		var fields [4]uint64
 		for i := range fields {

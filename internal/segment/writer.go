@@ -35,6 +35,7 @@ type Writer struct {
 
 	block    Block
 	pending  []byte // the block's messages
+	timed    bool   // the latest message has a time to live
 	repeated bool   // the block is in the file already
 }
 
@@ -61,8 +62,11 @@ func (w *Writer) Add(position uint64, m message.Message, origin Origin) {
 	if shared {
 		offset, repeated = w.written[origin]
 	}
-	b := &w.block
-	if b.Count > 0 && (position != b.End() || b.Size+len(m) > maxBlockBytes ||
+	b, blockBytes := &w.block, maxBlockBytes
+	if w.timed = m.Is(message.Expires); w.timed {
+		blockBytes = timedBlockBytes
+	}
+	if b.Count > 0 && (position != b.End() || b.Size+len(m) > blockBytes ||
 		repeated != w.repeated || repeated && offset != b.endOffset()) {
 		w.endBlock(w.pending)
 	}
@@ -101,7 +105,8 @@ func (w *Writer) endBlock(messages []byte) {
 	w.run.Count += uint64(b.Count)
 	w.run.Bytes += uint64(b.Size)
 	w.previous, w.block, w.pending = b, Block{}, w.pending[:0]
-	if w.blocks == maxRunBlocks || w.run.Bytes >= MaxRunBytes {
+	if w.blocks == maxRunBlocks || w.run.Bytes >= MaxRunBytes ||
+		w.timed && w.blocks >= timedRunBlocks && w.run.Bytes >= timedRunBlocks*timedBlockBytes/2 {
 		w.endRun()
 	}
 }
