@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/engine"
+	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/wire"
 )
 
@@ -55,6 +56,35 @@ func (c *Client) Relocate(ctx context.Context, s Source, r engine.Relocation) (e
 		return engine.Result{}, err
 	}
 	return c.session.Relocate(ctx, q, r)
+}
+
+// Restored is a message that has been somewhere else, with the address that it had there.
+type Restored struct {
+	Address    []byte
+	Properties wire.Properties
+	Body       []byte
+}
+
+// Restore is engine.Session.Restore, up to the first message that a publish would refuse.
+func (c *Client) Restore(ctx context.Context, name string, messages []Restored) (taken int, err error) {
+	c.Submit()
+	q := c.session.VHost.Queue(name)
+	if err := c.check(catalog.Write, "exchange", ""); err != nil || q == nil || q.Hidden {
+		return 0, cmp.Or(err, c.session.VHost.NoQueue(name))
+	}
+	batch, ch := c.broker.newBatch(), Channel{client: c}
+	defer c.broker.recycle(batch)
+	var invalid error
+	refs := make([]message.Ref, 0, len(messages))
+	for _, m := range messages {
+		e := message.Envelope{Address: m.Address, Properties: m.Properties, TimeMillis: batch.NowMillis}
+		if invalid = ch.prepare(&e, uint64(len(m.Body))); invalid != nil {
+			break
+		}
+		refs = append(refs, batch.Arena.Encode(&e, m.Body))
+	}
+	taken, err = c.session.Restore(ctx, q, refs)
+	return taken, cmp.Or(err, invalid)
 }
 
 // Release is engine.Release.

@@ -30,15 +30,16 @@ type ExchangeCounters struct {
 	// Unrouted were dropped because no queue was bound for them, the last with UnroutedKey.
 	Unrouted    uint64
 	UnroutedKey string
+	UnroutedBy  uint64 // the session of that last one; 0 if it had been delayed
 }
 
 // NoteUnrouted counts messages that are dropped for lack of a route.
-func (c *ExchangeCounters) NoteUnrouted(m message.Message, count uint64) {
+func (c *ExchangeCounters) NoteUnrouted(m message.Message, count, session uint64) {
 	address, _, _ := m.Parts()
 	if _, key := wire.SplitAddress(address); string(key) != c.UnroutedKey {
 		c.UnroutedKey = string(key)
 	}
-	c.Unrouted += count
+	c.Unrouted, c.UnroutedBy = c.Unrouted+count, session
 }
 
 // Exchange routes messages. Its definition never changes.

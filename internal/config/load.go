@@ -94,7 +94,7 @@ func (r *reader) include(e entry, including []fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	if len(paths) == 0 && !strings.Contains(e.value, "*") {
+	if len(paths) == 0 && !strings.ContainsAny(e.value, "*?[") {
 		r.warn("%s: there is no file %s to include", e.place(), e.value)
 	}
 	return r.addFiles(paths, including)

@@ -205,7 +205,7 @@ func (e *Engine) release(d queue.DeadLetter, from *catalog.Queue) {
 		return
 	case v.copies+v.duplicates == 0:
 		e.totals.Unroutable++
-		x.NoteUnrouted(ref.Message(), 1)
+		x.NoteUnrouted(ref.Message(), 1, 0)
 	}
 	d.Remove()
 }

@@ -92,6 +92,6 @@ func (e *Engine) account(op *operation, messages message.Ref, count int, v *verd
 		}
 	default:
 		e.totals.Unroutable += n
-		op.exchange.NoteUnrouted(message.First(messages.Message()), n)
+		op.exchange.NoteUnrouted(message.First(messages.Message()), n, op.channel.session.id)
 	}
 }

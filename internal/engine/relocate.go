@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/queue"
-	"github.com/warren/warren/internal/record"
 	"github.com/warren/warren/internal/wire"
 )
 
@@ -119,8 +119,10 @@ func (r *relocator) plan(f *Found, action Action) {
 
 func (r *relocator) carryOut(ctx context.Context) error {
 	// Moving needs room like any publish. Deleting makes room, and never waits.
-	if r.bytes > 0 && r.session.MustWait() && !r.session.Wait(ctx.Done()) {
-		return fmt.Errorf("the broker is short of disk or memory: %w", ctx.Err())
+	if r.bytes > 0 {
+		if err := r.session.awaitRoom(ctx); err != nil {
+			return err
+		}
 	}
 	if err := r.turn(); err != nil {
 		return err
@@ -175,6 +177,51 @@ func (r *relocator) send(st step) bool {
 	return true
 }
 
+// Restore appends messages to one queue as they are, with no routing and no
+// deduplication, up to the first that the queue has no room for. Those that
+// it counts as taken are durable, even with an error.
+func (s *Session) Restore(ctx context.Context, q *catalog.Queue, messages []message.Ref) (taken int, err error) {
+	for some := range slices.Chunk(messages, relocationMessages) {
+		if err = s.awaitRoom(ctx); err != nil {
+			break
+		}
+		var n int
+		n, err = s.engine.restore(q, some)
+		if taken += n; err != nil {
+			break
+		}
+	}
+	if err := s.Flush(); err != nil {
+		return 0, err
+	}
+	return taken, err
+}
+
+func (e *Engine) restore(q *catalog.Queue, messages []message.Ref) (taken int, err error) {
+	e.begin()
+	defer e.end()
+	for i, ref := range messages {
+		switch {
+		case e.scheduler.Stopping:
+			return i, ErrStopped
+		case q.Deleted():
+			return i, q.Host.NoQueue(q.Name)
+		case q.Full(queue.Depth{Messages: 1, Bytes: int64(ref.Message().BodySize())}):
+			return i, wire.Errorf(wire.PreconditionFailed, "%v is full; consume from it, or raise its length limit", q)
+		}
+		e.enqueue(ref, []*catalog.Queue{q}, false)
+	}
+	return len(messages), nil
+}
+
+// awaitRoom holds an operator's job to the back-pressure that publishers meet.
+func (s *Session) awaitRoom(ctx context.Context) error {
+	if s.MustWait() && !s.Wait(ctx.Done()) {
+		return fmt.Errorf("the broker is short of disk or memory: %w", ctx.Err())
+	}
+	return nil
+}
+
 // Holder picks consumers. A field that is not set matches any.
 type Holder struct {
 	Session uint64
@@ -200,34 +247,4 @@ func (e *Engine) Release(q *catalog.Queue, h Holder, why error) (messages int) {
 		}
 	}
 	return messages
-}
-
-// CheckEdit validates new arguments for a queue.
-func CheckEdit(q *catalog.Queue, arguments wire.Table) error {
-	r := *q.Definition()
-	if r.Arguments = arguments; queue.TypeOf(arguments, r.Type) != r.Type {
-		return wire.Errorf(wire.PreconditionFailed, "the type of %v cannot be changed; declare another queue and move the messages", q)
-	}
-	return queue.CheckArguments(&r)
-}
-
-// EditQueue replaces a queue's arguments and keeps its messages, to which the new ones apply.
-func (s *Session) EditQueue(name string, arguments wire.Table) error {
-	var edited *record.Queue
-	err := s.engine.decide(true, func() (bool, error) {
-		q := s.VHost.Queue(name)
-		if q == nil {
-			return false, s.VHost.NoQueue(name)
-		}
-		if err := CheckEdit(q, arguments); err != nil {
-			return false, err
-		}
-		s.engine.change(&record.Edit{Queue: q.ID, Arguments: arguments}, q.Stored())
-		edited = q.Definition()
-		return q.Stored(), nil
-	})
-	if edited != nil {
-		s.engine.reportUnknownArguments(edited)
-	}
-	return err
 }

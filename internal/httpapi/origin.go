@@ -72,3 +72,6 @@ func (s *server) isOwnHost(hostPort string) bool {
 	}
 	return slices.ContainsFunc(s.options.AllowedHosts, func(allowed string) bool { return allowed == "*" || strings.EqualFold(allowed, host) })
 }
+
+// Peer returns the address that the API would count a login as coming from.
+func (o Options) Peer(r *http.Request) netip.Addr { return (&server{options: o}).peer(r) }

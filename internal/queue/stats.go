@@ -1,7 +1,5 @@
 package queue
 
-import "cmp"
-
 // Stats is a queue at one moment.
 type Stats struct {
 	Ready, Unacknowledged, Delayed, Parked Depth
@@ -12,10 +10,12 @@ type Stats struct {
 	ExclusiveConsumer bool
 	// OldestMillis is when the first ready message arrived, or 0 if there is
 	// none. Just after a restart it is also 0 until that message has been read back.
-	OldestMillis int64
-	MemoryBytes  int64 // of its bookkeeping; bodies lie in memory that queues share
-	Options      Options
-	Counters     Counters
+	OldestMillis   int64
+	OldestExpires  bool  // that message has a time to live
+	LastUsedMillis int64 // from when x-expires counts, while it has no consumer
+	MemoryBytes    int64 // of its bookkeeping; bodies lie in memory that queues share
+	Options        Options
+	Counters       Counters
 }
 
 // Stats returns the queue's figures. It may ask for a load.
@@ -23,7 +23,7 @@ func (q *Queue) Stats() Stats {
 	s := Stats{
 		Ready: q.Ready(), Unacknowledged: q.Unacknowledged(), Delayed: q.Delayed(), Parked: q.Parked(),
 		Consumers: q.Consumers(), ExclusiveConsumer: q.consumers.exclusive,
-		MemoryBytes: queueBytes, Options: q.options, Counters: q.Counters,
+		LastUsedMillis: q.lastUsed, MemoryBytes: queueBytes, Options: q.options, Counters: q.Counters,
 	}
 	if c := q.consumers.single; c != nil {
 		s.SoleConsumer = c.Tag
@@ -42,8 +42,8 @@ func (q *Queue) Stats() Stats {
 		if position := l.ready.Min(); !l.head.known || l.head.position != position {
 			l.noteHead(position, l.fetch(position))
 		}
-		if t := l.head.timeMillis; t != 0 {
-			s.OldestMillis = min(cmp.Or(s.OldestMillis, t), t)
+		if t := l.head.timeMillis; t != 0 && (s.OldestMillis == 0 || t < s.OldestMillis) {
+			s.OldestMillis, s.OldestExpires = t, l.head.due != Never
 		}
 	}
 	return s
