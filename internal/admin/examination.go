@@ -10,7 +10,7 @@ import (
 	"github.com/warren/warren/internal/wire"
 )
 
-// longPatience is the multiple of the patience for what is often slow on purpose: a job, or a pool that grows.
+// longPatience is the multiple of the patience for what is often slow on purpose: a job, or the draining of a burst.
 const longPatience = 3
 
 // examination is one search for findings.
@@ -23,6 +23,7 @@ type examination struct {
 	findings []Finding
 
 	clients   []client
+	bySession map[uint64]*broker.Client
 	audiences map[uint64]*audience // by queue
 	meanings  map[string]string    // of the argument names seen so far
 	growing   growth
@@ -33,7 +34,7 @@ func (u *Actor) examine(vhost string, patience time.Duration) *examination {
 	return &examination{
 		Admin: a, actor: u, patience: patience, now: time.Now(), history: *a.sampler.history.Load(),
 		clients:   a.clients(func(c *broker.Client) bool { return matches(vhost, c.VHost) && u.sees(c.VHost) }),
-		audiences: map[uint64]*audience{}, meanings: map[string]string{},
+		bySession: map[uint64]*broker.Client{}, audiences: map[uint64]*audience{}, meanings: map[string]string{},
 	}
 }
 

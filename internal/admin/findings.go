@@ -61,7 +61,6 @@ type Finding struct {
 	VHost      string      `json:"vhost,omitempty"`
 	Queue      string      `json:"queue,omitempty"`
 	Exchange   string      `json:"exchange,omitempty"`
-	Policy     string      `json:"policy,omitempty"`
 	Connection string      `json:"connection,omitempty"`
 	Cause      string      `json:"cause"`
 	Remedy     string      `json:"remedy"`
@@ -96,7 +95,6 @@ func (u *Actor) Diagnose(vhost string, patience time.Duration) ([]Finding, error
 		e.checkQueues(v)
 		e.checkExchanges(v)
 	}
-	e.checkPolicies(vhosts)
 	e.checkAlarms()
 	e.checkDisk()
 

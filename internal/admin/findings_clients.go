@@ -51,6 +51,7 @@ type hoard struct {
 func (e *examination) checkClients() {
 	hoards := map[origin]*hoard{}
 	for _, c := range e.clients {
+		e.bySession[c.SessionID()] = c.Client
 		consumes, used := false, e.now.Sub(c.ConnectedAt) < e.patience
 		for i := range c.stats.Channels {
 			ch := &c.stats.Channels[i]
@@ -126,7 +127,7 @@ func (e *examination) addToHoard(hoards map[origin]*hoard, c *broker.Client, use
 	if h.steps[age/(e.patience/leakSteps)] = true; !used {
 		h.unused++
 	}
-	if age < longPatience*e.patience {
+	if age < e.since(e.leakStart()) {
 		h.recent++
 	}
 	if c.ConnectedAt.After(h.newest.ConnectedAt) {
@@ -134,12 +135,15 @@ func (e *examination) addToHoard(hoards map[origin]*hoard, c *broker.Client, use
 	}
 }
 
+// leakStart is where growth is measured from: after the unused connections were opened, so that a pool's start is none.
+func (e *examination) leakStart() tick { return e.ago(e.patience - e.patience/leakSteps) }
+
 // checkHoard tells a leak from a pool, which is opened at once, stops growing, or closes as many as it opens.
 func (e *examination) checkHoard(h *hoard) {
-	if h.unused < leakConnections || len(h.steps) < leakSteps || e.now.Sub(h.newest.ConnectedAt) > e.patience {
+	if h.unused < leakConnections || len(h.steps) < leakSteps || h.recent == 0 {
 		return
 	}
-	churn, then := e.broker.Churn(), e.history[subject{kind: ofBroker}].at(e.ago(longPatience*e.patience))
+	churn, then := e.broker.Churn(), e.history[subject{kind: ofBroker}].at(e.leakStart())
 	grown := int64(churn.ConnectionsOpened-churn.ConnectionsClosed) - (then.value(connectionsCreated) - then.value(connectionsClosed))
 	if 2*grown < int64(h.recent) {
 		return
@@ -147,6 +151,6 @@ func (e *examination) checkHoard(h *hoard) {
 	f := Finding{VHost: h.newest.VHost}
 	who := e.name(h.newest, &f)
 	e.report(ConnectionLeak, f,
-		fmt.Sprintf("The host of %s keeps opening connections, %d in the last %s, and leaves %d open and unused.", who, h.recent, roughly(longPatience*e.patience), h.unused),
+		fmt.Sprintf("The host of %s keeps opening connections, %d in the last %s, and leaves %d open and unused.", who, h.recent, roughly(e.since(e.leakStart())), h.unused),
 		"Have the application share one connection or close each after use; the user limit max-connections protects the broker meanwhile.")
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/engine"
-	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/record"
 )
 
@@ -94,9 +93,8 @@ func (e *examination) checkBacklog(p *patient) {
 // waitsOnPurpose recognises an offline MQTT session, and a delay queue: one
 // whose messages expire into an exchange, and which has never fed a consumer.
 func (p *patient) waitsOnPurpose() bool {
-	expires := p.Options.MessageTTLMillis != queue.Unlimited || p.Counters.DeadLettered[record.Expired] > 0
 	return strings.HasPrefix(p.Queue.Name, mqttSessionPrefix) ||
-		expires && p.Options.DeadLetters && p.live[delivered]+p.live[deliveredNoAck] == 0
+		p.OldestExpires && p.Options.DeadLetters && p.live[delivered]+p.live[deliveredNoAck] == 0
 }
 
 // checkPace takes the best pace since any of several moments, so that the arrival of a burst does not hide its draining.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/queue"
@@ -76,7 +75,7 @@ func lastingSources(v *catalog.VHost) map[string]bool {
 
 func (e *examination) reportUnroutable(v *catalog.VHost, s *engine.ExchangeStats) {
 	f, from := Finding{VHost: v.Name, Exchange: shownName(s.Exchange)}, ""
-	if c := e.unroutedBy(s); c != nil {
+	if c := e.bySession[s.UnroutedBy]; c != nil {
 		from = " from " + e.name(c, &f)
 	}
 	remedy := "Bind a queue for that key or correct the publisher; an alternate exchange or the mandatory flag keeps such messages from being lost."
@@ -84,36 +83,15 @@ func (e *examination) reportUnroutable(v *catalog.VHost, s *engine.ExchangeStats
 		remedy = "Declare a queue of that name, or correct the publisher's routing key."
 	}
 	e.report(UnroutablePublishes, f,
-		fmt.Sprintf("Exchange '%s' dropped %s in %s for lack of a queue, the last with routing key '%s'%s.",
-			f.Exchange, count(e.droppedLately(v, s), "message"), roughly(e.since(e.ago(e.patience))), s.UnroutedKey, from), remedy)
+		fmt.Sprintf("Exchange '%s' dropped %s in the last %s for lack of a queue, the last with routing key '%s'%s.",
+			f.Exchange, count(e.droppedLately(v, s), "message"), roughly(max(e.since(e.ago(e.patience)), e.patience)), s.UnroutedKey, from), remedy)
 }
-
-func (e *examination) unroutedBy(*engine.ExchangeStats) *broker.Client { return nil }
 
 func (e *examination) checkQueueArguments(p *patient) {
 	for key := range p.Queue.Arguments().All() {
 		if meant := e.meaning(key); meant != "" && meant != string(key) {
 			e.reportMistyped(p.about, "Queue '"+p.Queue.Name+"' has the argument", string(key), meant,
 				"Correct the application's declare, and the queue itself with `warren queue edit`.")
-		}
-	}
-}
-
-func (e *examination) checkPolicies(vhosts []*catalog.VHost) {
-	covered := map[string]bool{}
-	for _, v := range vhosts {
-		covered[v.Name] = e.actor.Has(Policymaker)
-	}
-	for _, p := range keep(catalog.All[*catalog.Policy](e.catalog), func(p *catalog.Policy) bool { return covered[p.VHost] }) {
-		for _, key := range p.IneffectiveKeys() {
-			meant, ok := spelling.Nearest(key, []string{catalog.AlternateExchange})
-			if !ok {
-				meant = strings.TrimPrefix(e.meaning([]byte(key)), "x-")
-				ok, _ = queue.CheckPolicyKey(meant, wire.TextValue(""), p.Operator)
-			}
-			if ok && meant != key {
-				e.reportMistyped(Finding{VHost: p.VHost, Policy: p.Name}, "Policy '"+p.Name+"' has the key", key, meant, "Set the policy again with the right key.")
-			}
 		}
 	}
 }

@@ -13,7 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warren/warren/internal/cli/ctl"
+	"github.com/warren/warren/internal/cli/doctor"
 	"github.com/warren/warren/internal/cli/exit"
+	"github.com/warren/warren/internal/cli/migrate"
 	"github.com/warren/warren/internal/cli/rabbitmqadmin"
 	"github.com/warren/warren/internal/cli/render"
 	"github.com/warren/warren/internal/version"
@@ -103,6 +105,7 @@ func warrenCommand(p Process) *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
 	})
 	root.AddCommand(serveCommand(p), checkCommand(p), backupCommand(p))
+	root.AddCommand(doctor.Command(p.Getenv), migrate.Command(p.Getenv))
 	for _, t := range tools {
 		root.AddCommand(&cobra.Command{
 			Use: t.word, Short: t.help + " (" + t.link + ")", DisableFlagParsing: true,

@@ -30,7 +30,7 @@ func (rt route) withoutLogin() route {
 }
 
 func allRoutes() []route {
-	return slices.Concat(topologyRoutes(), repairRoutes(), clientRoutes(), accessRoutes(), policyRoutes(), definitionRoutes(), nodeRoutes(), healthRoutes(), findingRoutes(), controlRoutes())
+	return slices.Concat(topologyRoutes(), repairRoutes(), clientRoutes(), accessRoutes(), policyRoutes(), definitionRoutes(), nodeRoutes(), healthRoutes(), findingRoutes(), migrationRoutes(), controlRoutes())
 }
 
 func (rt *route) fits(segments []string) bool {

@@ -52,7 +52,7 @@ func (t *Target) Open() (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := t.tlsConfig()
+	config, err := t.TLSConfig()
 	if err != nil {
 		return nil, exit.Usage.Errorf("%w", err)
 	}
@@ -82,7 +82,8 @@ func (t *Target) dialLocal(ctx context.Context, _, _ string) (net.Conn, error) {
 	return conn, nil
 }
 
-func (t *Target) tlsConfig() (*tls.Config, error) {
+// TLSConfig returns what the target's files say.
+func (t *Target) TLSConfig() (*tls.Config, error) {
 	config := &tls.Config{InsecureSkipVerify: t.SkipVerify}
 	if t.CAFile != "" {
 		pem, err := os.ReadFile(t.CAFile)
