@@ -49,7 +49,7 @@ func (e *Engine) checkpointLoop() {
 			return
 		}
 		if e.setAlarm(checkpointAlarm, err); err != nil {
-			e.dropReserve()
+			e.reserve.drop(e.fs)
 			e.sleep(retryInterval)
 			e.mu.Lock()
 			e.requestCheckpoint(thorough)
@@ -162,6 +162,6 @@ func (e *Engine) sweep() error {
 	}
 	// Reads that began before the lanes changed over have ended once this lock is had.
 	e.filesMu.Lock()
-	e.filesMu.Unlock() //nolint:staticcheck,gocritic // it is a barrier
+	e.filesMu.Unlock() //nolint:staticcheck // it is a barrier
 	return e.store.Sweep()
 }

@@ -116,7 +116,7 @@ const (
 
 // end finishes the turn and releases the lock. It returns the log's last index.
 func (e *Engine) end() uint64 {
-	if cause := recover(); cause != nil { //nolint:revive // end is deferred wherever a turn can panic
+	if cause := recover(); cause != nil { // end is deferred wherever a turn can panic
 		abort(cause)
 	}
 	defer abortOnPanic()

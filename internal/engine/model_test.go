@@ -205,11 +205,12 @@ func (q *modelQueue) requeue(m *modelMessage, now int64) {
 	if q.release(m); q.quorum || q.deliveryLimit != none || q.retryMillis > 0 {
 		m.returns++
 	}
-	if m.returns > q.deliveryLimit {
+	switch {
+	case m.returns > q.deliveryLimit:
 		q.kill(m, "delivery_limit")
-	} else if q.retryMillis > 0 {
+	case q.retryMillis > 0:
 		m.retryAt, q.waiting = now+1+q.retryMillis<<(m.returns-1), append(q.waiting, m)
-	} else {
+	default:
 		q.ready = append(q.ready, m)
 	}
 }

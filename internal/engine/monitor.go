@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
-	"sync"
 	"time"
 )
 
@@ -13,8 +11,7 @@ const (
 	idleTicks       = 10  // without a turn, until memory is given back
 	asleepTicks     = 300 // and until disk space is, and the monitor sleeps
 	releaseBytes    = 8 << 20
-
-	reserveName = "reserve"
+	maxReserveUnits = 10
 )
 
 // upkeep is the state of the checkpointer and the monitor.
@@ -28,8 +25,7 @@ type upkeep struct {
 	memoryBytes, diskFreeBytes int64     // the limits in force
 	lastRelease                time.Time // only the monitor uses it
 
-	reserveMu sync.Mutex // guards reserved; never held with another lock
-	reserved  bool
+	reserve reserve
 }
 
 // rouse needs the lock.
@@ -114,6 +110,16 @@ func (e *Engine) doze(seen uint64) bool {
 	}
 }
 
+// reserveBytes grows with the traffic since the broker was last idle: from
+// nothing, for one that has stored nothing, to all that can be waiting for the log.
+func (e *Engine) reserveBytes() int64 {
+	if e.logBytes == 0 {
+		return 0
+	}
+	unit := e.options.Sizes.Reserve
+	return unit * min(1+(e.logBytes-e.tidied.logBytes)/(4*unit), maxReserveUnits)
+}
+
 // watchDisk keeps room for what is in memory to be written, on top of the
 // operator's limit. While space is short it reclaims all that it can.
 func (e *Engine) watchDisk(reclaim bool) {
@@ -122,7 +128,7 @@ func (e *Engine) watchDisk(reclaim bool) {
 		return // a write that fails still raises its own alarm
 	}
 	e.mu.Lock()
-	limit, used := e.diskFreeBytes+e.scheduler.FreshBytes, e.logBytes > 0
+	limit, reserve := e.diskFreeBytes+e.scheduler.FreshBytes, e.reserveBytes()
 	_, alarmed := e.alarmed()
 	now := baseline{e.logBytes, e.scheduler.ReclaimableBytes}
 	if (alarmed && reclaim || !alarmed && free < limit) && (now != e.tidied || e.scheduler.FreshBytes > 0) {
@@ -135,35 +141,9 @@ func (e *Engine) watchDisk(reclaim bool) {
 		return
 	}
 	e.setAlarm(diskAlarm, nil)
-	if used && !alarmed && free > limit+2*e.options.Sizes.Reserve {
-		e.keepReserve()
+	if !alarmed && free > limit+2*reserve {
+		e.reserve.keep(e.fs, reserve)
 	}
-}
-
-// keepReserve holds back space in a file. If something else fills the disk,
-// deleting the file leaves room to record the settlements that drain it.
-func (e *Engine) keepReserve() {
-	e.reserveMu.Lock()
-	defer e.reserveMu.Unlock()
-	if e.reserved {
-		return
-	}
-	f, err := e.fs.Create(reserveName)
-	if err != nil {
-		return
-	}
-	zeros := make([]byte, min(e.options.Sizes.Reserve, 64<<10))
-	for at := int64(0); at < e.options.Sizes.Reserve && err == nil; at += int64(len(zeros)) {
-		_, err = f.WriteAt(zeros, at)
-	}
-	e.reserved = errors.Join(err, f.Close()) == nil
-}
-
-func (e *Engine) dropReserve() {
-	e.reserveMu.Lock()
-	defer e.reserveMu.Unlock()
-	e.reserved = false
-	_ = e.fs.Remove(reserveName) // there may be none
 }
 
 // watchMemory first gives back all that it can, and only then blocks publishers.

@@ -276,7 +276,7 @@ func (e *Engine) stop() error {
 		err = e.err
 	}
 	if err == nil {
-		e.dropReserve()
+		e.reserve.drop(e.fs)
 		if err = e.checkpoint(final); err == nil {
 			err = journal.Remove(e.fs)
 		} else if vfs.IsFull(err) {

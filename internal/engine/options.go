@@ -39,7 +39,7 @@ type Sizes struct {
 	Journal             int64 // between checkpoints
 	JournalFile         int64
 	Slack               int64 // that segments may waste on a busy broker
-	Reserve             int64 // disk space held back for when it fills all at once
+	Reserve             int64 // disk space held back for when it fills all at once; up to ten times as much under load
 }
 
 func (o *Options) setDefaults() {

@@ -86,7 +86,7 @@ func (e observer) Durable(index uint64) {
 
 func (e observer) Stalled(cause error) {
 	if cause != nil {
-		e.dropReserve()
+		e.reserve.drop(e.fs)
 	}
 	e.setAlarm(journalAlarm, cause)
 }

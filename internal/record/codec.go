@@ -121,7 +121,8 @@ type Encoder struct{ codec codec }
 
 // Append appends the encoding of r to dst.
 func (e *Encoder) Append(dst []byte, r Record) []byte {
-	e.codec.bytes = append(dst, byte(r.kind()))
+	dst = append(dst, byte(r.kind()))
+	e.codec.bytes = dst
 	r.fields(&e.codec)
 	dst, e.codec.bytes = e.codec.bytes, nil
 	return dst

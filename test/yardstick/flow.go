@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,7 @@ type flow struct {
 	persistent                    bool // delivery mode 2
 	window                        int  // unconfirmed messages a publisher may have; 0: no confirms
 	prefetch                      int  // every message is acked singly; 0: automatic acknowledgement
+	total                         int  // messages for a publisher to send; 0: until it is told to stop
 	args                          amqp.Table
 	template                      func(queue string, size int) template // if set, makes the message
 }
@@ -133,8 +135,8 @@ func (f flow) publish(w *wire, id uint64, templates []template, allow func(batch
 			}
 		}
 	}
-	for allow(batch) {
-		for range batch {
+	for allow(batch) && (f.total == 0 || int(sent) < f.total) {
+		for range min(batch, cmp.Or(f.total, math.MaxInt)-int(sent)) {
 			sent++
 			w.out = templates[sent%uint64(len(templates))].appendTo(w.out, stamp{id, sent})
 		}

@@ -59,12 +59,11 @@ func emptyQueues(p *process) string {
 	return fmt.Sprintf("%.1f MB resident with 5,000 queues", p.settledMB())
 }
 
-// fill publishes with confirms.
-func fill(b broker, t template, count int) {
-	flow{window: 20_000}.publish(dial(b.url, 64<<10), 0, []template{t}, func(batch int) bool {
-		count -= batch
-		return count+batch > 0
-	})
+// fill publishes a message so many times, and waits for the confirms.
+func fill(b broker, t template, count int) { fillRound(b, []template{t}, count) }
+
+func fillRound(b broker, templates []template, count int) {
+	flow{window: 20_000, total: count}.publish(dial(b.url, 64<<10), 0, templates, func(int) bool { return true })
 }
 
 func hugeBacklog(p *process) string {

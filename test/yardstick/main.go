@@ -2,6 +2,7 @@
 //
 //	yardstick [flags] NAME,PID,URL...
 //	yardstick [-only PATTERN] -footprint BINARY
+//	yardstick [-only PATTERN] -cliffs BINARY
 //
 // Ratios say how many times better the first broker is than the second. With -check the second
 // must be RabbitMQ, and the exit status is 1 if a ratio is below its goal.
@@ -50,8 +51,13 @@ func main() {
 	seed := flag.Uint64("vary", 0, "seed that varies the workloads' shapes")
 	checkGoals := flag.Bool("check", false, "fail if a ratio is below its goal")
 	binary := flag.String("footprint", "", "measure the memory, disk and restart time of this Warren `binary` instead")
+	strained := flag.String("cliffs", "", "look for jobs that grow too fast in this Warren `binary` instead")
 	flag.Parse()
 	brokers, wanted := parseBrokers(flag.Args()), must(regexp.Compile(*only))
+	if *strained != "" {
+		cliffs(*strained, wanted)
+		return
+	}
 	if *binary != "" {
 		footprints(*binary, wanted)
 		return
