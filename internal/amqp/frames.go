@@ -25,12 +25,12 @@ type channel struct {
 // handleBuffered handles every complete frame that has been read.
 func (c *connection) handleBuffered() error {
 	for {
-		buffered := c.socket.Buffered()
+		buffered := c.Socket.Buffered()
 		f, n, err := wire.ParseFrame(buffered, c.frameMax)
 		if n == 0 {
 			return err
 		}
-		c.socket.Consume(n)
+		c.Socket.Consume(n)
 		ch := c.recent
 		if ch == nil || ch.number != f.Channel {
 			ch = c.channels[f.Channel]
@@ -91,7 +91,7 @@ func (c *connection) handleMethod(ch *channel, payload []byte) error {
 			return blame(err, id)
 		}
 		// What came before may fail the channel, and then this must have no effect.
-		if c.client.Submit(); ch.Failed() {
+		if c.Client.Submit(); ch.Failed() {
 			c.handleOnFailed(ch, wire.Frame{Type: wire.FrameMethod, Payload: payload})
 			return nil
 		}
@@ -119,12 +119,12 @@ func (c *connection) publish(ch *channel, payload []byte) error {
 		return err
 	case p.Immediate:
 		return wire.Errorf(wire.NotImplemented, "immediate=true")
-	case !c.admitted && !c.client.Admit(c.ctx.Done()):
-		return context.Cause(c.ctx)
+	case !c.admitted && !c.Client.Admit(c.Context.Done()):
+		return context.Cause(c.Context)
 	}
 	c.admitted = true
 	if properties, body, n := c.wholeContent(ch.number); n > 0 {
-		c.socket.Consume(n)
+		c.Socket.Consume(n)
 		return ch.Publish(p.Address, properties, body, p.Mandatory)
 	}
 	ch.expect, ch.address, ch.mandatory = wire.FrameHeader, append(ch.address[:0], p.Address...), p.Mandatory
@@ -134,7 +134,7 @@ func (c *connection) publish(ch *channel, payload []byte) error {
 // wholeContent is the usual case: the content header and the whole body, in one
 // frame, are next in the buffer. Otherwise it returns a length of 0.
 func (c *connection) wholeContent(channel uint16) (properties wire.Properties, body []byte, length int) {
-	buffered := c.socket.Buffered()
+	buffered := c.Socket.Buffered()
 	header, n, _ := wire.ParseFrame(buffered, c.frameMax)
 	if n == 0 || header.Type != wire.FrameHeader || header.Channel != channel {
 		return nil, nil, 0
@@ -200,7 +200,7 @@ func (c *connection) handleOutsideChannel(f wire.Frame) error {
 	}
 	m, err := wire.ParseMethod(f.Payload)
 	if err == nil {
-		c.client.Submit()
+		c.Client.Submit()
 		defer c.awaitWriter()
 		switch {
 		case f.Channel == 0:
@@ -223,7 +223,7 @@ func (c *connection) connectionRequest(m wire.Method) error {
 		return errClientClosed
 	case *wire.ConnectionUpdateSecret:
 		// Passwords do not expire, so there is nothing to refresh.
-		c.log(slog.LevelDebug, "secret updated", nil)
+		c.Log(slog.LevelDebug, "secret updated", nil)
 		c.post(0, &wire.ConnectionUpdateSecretOk{})
 	case *wire.ConnectionBlocked, *wire.ConnectionUnblocked:
 	default:
@@ -233,10 +233,10 @@ func (c *connection) connectionRequest(m wire.Method) error {
 }
 
 func (c *connection) openChannel(number uint16) error {
-	if limit := c.client.ChannelMax; len(c.channels) >= limit {
+	if limit := c.Client.ChannelMax; len(c.channels) >= limit {
 		return wire.Errorf(wire.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), limit)
 	}
-	opened, err := c.client.OpenChannel(number)
+	opened, err := c.Client.OpenChannel(number)
 	if err != nil {
 		return blame(err, wire.IDChannelOpen)
 	}

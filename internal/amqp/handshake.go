@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/certs"
+	"github.com/warren/warren/internal/frontend"
 	"github.com/warren/warren/internal/socket"
 	"github.com/warren/warren/internal/version"
 	"github.com/warren/warren/internal/wire"
@@ -86,34 +86,28 @@ func readCapabilities(properties wire.Table) capabilities {
 	return capabilities{has("consumer_cancel_notify"), has("connection.blocked"), has("authentication_failure_close")}
 }
 
-// hangUp is a failure that the client gets no connection.close for.
-type hangUp struct{ error }
-
 func (c *connection) handshake() error {
 	o := &c.server.options
 	deadline := time.Now().Add(o.HandshakeTimeout)
-	if err := c.setDeadline(deadline); err != nil {
+	if err := c.SetDeadline(deadline); err != nil {
 		return err
 	}
-	secured, err := c.secure()
+	info, err := c.Describe()
 	if err != nil {
 		return err
 	}
 	if err := c.readProtocolHeader(); err != nil {
 		return err
 	}
-	info := broker.Connection{
-		Protocol: "AMQP 0-9-1", TLS: secured, Local: socket.AddrPort(c.socket.LocalAddr()), Peer: socket.AddrPort(c.socket.RemoteAddr()),
-	}
-	info.Name = info.Peer.String() + " -> " + info.Local.String()
+	info.Protocol = "AMQP 0-9-1"
 
-	started, err := exchange[*wire.ConnectionStartOk](c, c.server.start(c.server.mechanisms(secured)))
+	started, err := exchange[*wire.ConnectionStartOk](c, c.server.start(c.server.mechanisms(info.TLS)))
 	if err != nil {
 		return err
 	}
 	c.capabilities = readCapabilities(started.ClientProperties)
 	info.Properties, info.Mechanism = started.ClientProperties, started.Mechanism
-	if info.User, err = c.logIn(started, secured, deadline); err != nil {
+	if info.User, err = c.logIn(started, info.TLS, deadline); err != nil {
 		return err
 	}
 
@@ -126,7 +120,7 @@ func (c *connection) handshake() error {
 	info.FrameMax, info.ChannelMax = cmp.Or(int(tuned.FrameMax), o.FrameMax), cmp.Or(int(tuned.ChannelMax), o.ChannelMax)
 	info.Heartbeat = time.Duration(tuned.Heartbeat) * time.Second
 	if info.FrameMax < wire.FrameMinSize || info.FrameMax > o.FrameMax || info.ChannelMax > o.ChannelMax {
-		return hangUp{fmt.Errorf("the client asks for frame_max %d and channel_max %d, but the limits are %d to %d and at most %d",
+		return frontend.HangUp{Cause: fmt.Errorf("the client asks for frame_max %d and channel_max %d, but the limits are %d to %d and at most %d",
 			info.FrameMax, info.ChannelMax, wire.FrameMinSize, o.FrameMax, o.ChannelMax)}
 	}
 	c.frameMax = info.FrameMax
@@ -136,51 +130,36 @@ func (c *connection) handshake() error {
 		return err
 	}
 	info.VHost = opened.VirtualHost
-	if c.client, err = c.server.broker.Connect(info, c); err != nil {
+	if c.Client, err = c.server.broker.Connect(info, c); err != nil {
 		return blame(err, wire.IDConnectionOpen)
 	}
 	c.post(0, &wire.ConnectionOpenOk{})
-	return c.setDeadline(time.Time{})
-}
-
-// secure makes the TLS handshake, if the connection has TLS.
-func (c *connection) secure() (*tls.ConnectionState, error) {
-	conn, ok := c.socket.Conn.(*tls.Conn)
-	if !ok {
-		return nil, nil
-	}
-	switch err := conn.Handshake(); {
-	case errors.Is(err, io.EOF): // a probe of the port
-		return nil, err
-	case err != nil:
-		return nil, hangUp{fmt.Errorf("the TLS handshake failed: %w", err)}
-	}
-	return new(conn.ConnectionState()), nil
+	return c.SetDeadline(time.Time{})
 }
 
 func (c *connection) readProtocolHeader() error {
-	for len(c.socket.Buffered()) < len(wire.ProtocolHeader) {
-		if err := c.socket.Fill(); err != nil {
+	for len(c.Socket.Buffered()) < len(wire.ProtocolHeader) {
+		if err := c.Socket.Fill(); err != nil {
 			return err
 		}
 	}
-	header := string(c.socket.Buffered()[:len(wire.ProtocolHeader)])
-	c.socket.Consume(len(header))
+	header := string(c.Socket.Buffered()[:len(wire.ProtocolHeader)])
+	c.Socket.Consume(len(header))
 	// Older clients name the same protocol 1-1-0-9.
 	if header == wire.ProtocolHeader || header == "AMQP\x01\x01\x00\x09" {
 		return nil
 	}
-	if redirect := c.server.options.Redirect; redirect != nil && !strings.HasPrefix(header, "AMQP") && redirect(c.socket.Conn, []byte(header)) {
+	if redirect := c.server.options.Redirect; redirect != nil && !strings.HasPrefix(header, "AMQP") && redirect(c.Socket.Conn, []byte(header)) {
 		return io.EOF
 	}
-	_, _ = c.socket.Write([]byte(wire.ProtocolHeader))
-	return hangUp{fmt.Errorf("the client does not speak AMQP 0-9-1: it began with %q", header)}
+	_, _ = c.Socket.Write([]byte(wire.ProtocolHeader))
+	return frontend.HangUp{Cause: fmt.Errorf("the client does not speak AMQP 0-9-1: it began with %q", header)}
 }
 
 // exchange sends a frame of the handshake, if there is one, and reads the answer.
 func exchange[M wire.Method](c *connection, frame []byte) (answer M, err error) {
 	if frame != nil {
-		if _, err := c.socket.Write(frame); err != nil {
+		if _, err := c.Socket.Write(frame); err != nil {
 			return answer, err
 		}
 	}
@@ -209,24 +188,24 @@ func exchange[M wire.Method](c *connection, frame []byte) (answer M, err error) 
 }
 
 func (c *connection) logIn(m *wire.ConnectionStartOk, secured *tls.ConnectionState, deadline time.Time) (string, error) {
-	ctx, cancel := context.WithDeadline(c.ctx, deadline)
+	ctx, cancel := context.WithDeadline(c.Context, deadline)
 	defer cancel()
 	name, err := c.identify(ctx, m, secured)
 	if err == nil {
 		return name, nil
 	}
-	c.server.options.Logger.Warn("login refused", "peer", c.socket.RemoteAddr(), "user", name, "cause", err)
+	c.server.options.Logger.Warn("login refused", "peer", c.Socket.RemoteAddr(), "user", name, "cause", err)
 	refusal := wire.Errorf(wire.AccessRefused,
 		"Login was refused using authentication mechanism %.20s. For details see the broker logfile.", m.Mechanism)
 	if !c.capabilities.loginRefusal {
-		return "", hangUp{refusal}
+		return "", frontend.HangUp{Cause: refusal}
 	}
 	return "", refusal
 }
 
 // identify returns the name that the client claims, even with an error.
 func (c *connection) identify(ctx context.Context, m *wire.ConnectionStartOk, secured *tls.ConnectionState) (name string, err error) {
-	o, from := &c.server.options, socket.AddrPort(c.socket.RemoteAddr()).Addr()
+	o, from := &c.server.options, socket.AddrPort(c.Socket.RemoteAddr()).Addr()
 	switch {
 	case !slices.Contains(o.Mechanisms, m.Mechanism):
 		return "", fmt.Errorf("the mechanism %.20q is not offered; see auth_mechanisms", m.Mechanism)

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warren/warren/internal/frontend"
 	"github.com/warren/warren/internal/wire"
 )
 
@@ -33,12 +34,12 @@ type pulse struct {
 }
 
 func (p *pulse) start(c *connection) {
-	if c.client.Heartbeat == 0 {
+	if c.Client.Heartbeat == 0 {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.timer = time.AfterFunc(c.client.Heartbeat/2, func() { p.tick(c) })
+	p.timer = time.AfterFunc(c.Client.Heartbeat/2, func() { p.tick(c) })
 }
 
 func (p *pulse) tick(c *connection) {
@@ -52,23 +53,23 @@ func (p *pulse) tick(c *connection) {
 		p.silentTicks = 0
 	}
 	if p.silentTicks >= silentTicksAllowed {
-		c.Disconnect(hangUp{fmt.Errorf("missed heartbeats from the client, timeout: %v", c.client.Heartbeat)})
+		c.Disconnect(frontend.HangUp{Cause: fmt.Errorf("missed heartbeats from the client, timeout: %v", c.Client.Heartbeat)})
 		return
 	}
 	if p.stuckTicks++; sent > p.sent || !p.clogged.Load() {
 		p.stuckTicks = 0
 	}
-	if stuck := time.Duration(p.stuckTicks) * c.client.Heartbeat / 2; p.stuckTicks >= silentTicksAllowed && stuck >= sendTimeout {
-		c.Disconnect(hangUp{fmt.Errorf("the client has read nothing for %v", stuck)})
+	if stuck := time.Duration(p.stuckTicks) * c.Client.Heartbeat / 2; p.stuckTicks >= silentTicksAllowed && stuck >= sendTimeout {
+		c.Disconnect(frontend.HangUp{Cause: fmt.Errorf("the client has read nothing for %v", stuck)})
 		return
 	}
-	if sent <= p.sent && !c.client.Clogged() {
+	if sent <= p.sent && !c.Client.Clogged() {
 		heartbeat := wire.AppendHeartbeat(nil)
-		c.client.Post(heartbeat)
+		c.Client.Post(heartbeat)
 		sent += uint64(len(heartbeat))
 	}
 	p.received, p.sent = received, sent
-	p.timer.Reset(c.client.Heartbeat / 2)
+	p.timer.Reset(c.Client.Heartbeat / 2)
 }
 
 func (p *pulse) stop() {

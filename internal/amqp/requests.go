@@ -22,7 +22,7 @@ func (c *connection) request(ch *channel, m wire.Method) error {
 }
 
 func (c *connection) perform(ch *channel, m wire.Method) (answer wire.Method, noWait bool, err error) {
-	client := c.client
+	client := c.Client
 	switch m := m.(type) {
 	case *wire.ChannelOpen:
 		return nil, false, wire.Errorf(wire.ChannelError, "second 'channel.open' seen")
@@ -102,9 +102,9 @@ func (c *connection) perform(ch *channel, m wire.Method) (answer wire.Method, no
 
 func (c *connection) declareExchange(m *wire.ExchangeDeclare) error {
 	if m.Passive {
-		return c.client.InspectExchange(m.Exchange)
+		return c.Client.InspectExchange(m.Exchange)
 	}
-	_, err := c.client.DeclareExchange(record.Exchange{
+	_, err := c.Client.DeclareExchange(record.Exchange{
 		Name: m.Exchange, Type: m.Type, Durable: m.Durable, AutoDelete: m.AutoDelete, Internal: m.Internal, Arguments: m.Arguments,
 	}, !m.NoWait)
 	return err
@@ -120,9 +120,9 @@ func (c *connection) declareQueue(ch *channel, m *wire.QueueDeclare) (*wire.Queu
 	var err error
 	if m.Passive {
 		name = cmp.Or(m.Queue, ch.lastQueue)
-		state, err = c.client.InspectQueue(name)
+		state, err = c.Client.InspectQueue(name)
 	} else {
-		name, state, err = c.client.DeclareQueue(broker.QueueDeclaration{
+		name, state, err = c.Client.DeclareQueue(broker.QueueDeclaration{
 			Name: m.Queue, Durable: m.Durable, Exclusive: m.Exclusive, AutoDelete: m.AutoDelete, Arguments: m.Arguments,
 		}, !m.NoWait)
 	}

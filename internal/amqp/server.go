@@ -12,8 +12,8 @@ import (
 
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/config"
+	"github.com/warren/warren/internal/frontend"
 	"github.com/warren/warren/internal/socket"
-	"github.com/warren/warren/internal/wire"
 )
 
 // Options configure a server.
@@ -38,13 +38,10 @@ type Options struct {
 type Server struct {
 	broker  *broker.Broker
 	options Options
-	running sync.WaitGroup
+	group   frontend.Group
 
-	mu          sync.Mutex // guards the fields below; a leaf
-	listeners   []net.Listener
-	connections map[*connection]struct{}
-	closed      bool
-	greeting    greeting
+	mu       sync.Mutex // guards greeting; a leaf
+	greeting greeting
 }
 
 // NewServer returns a server with no listeners.
@@ -52,56 +49,18 @@ func NewServer(b *broker.Broker, o Options) *Server {
 	if len(o.Mechanisms) == 0 {
 		o.Mechanisms = []string{"PLAIN", "AMQPLAIN"}
 	}
-	return &Server{broker: b, options: o, connections: map[*connection]struct{}{}}
+	return &Server{broker: b, options: o}
 }
 
 // Serve accepts clients from l in the background, until Close.
-func (s *Server) Serve(l net.Listener) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.listeners = append(s.listeners, l)
-	s.running.Go(func() {
-		for {
-			conn, err := s.options.Quota.Accept(l)
-			if err != nil {
-				return
-			}
-			s.running.Go(func() {
-				defer s.options.Quota.Done()
-				s.serve(conn)
-			})
-		}
-	})
-}
+func (s *Server) Serve(l net.Listener) { s.group.Accept(l, s.options.Quota, s.serve) }
 
 func (s *Server) serve(conn net.Conn) {
-	c := newConnection(s, conn)
-	s.mu.Lock()
-	if s.connections[c] = struct{}{}; s.closed {
-		c.Disconnect(shuttingDown())
-	}
-	s.mu.Unlock()
-	c.run()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.connections, c)
-}
-
-func shuttingDown() error {
-	return wire.Errorf(wire.ConnectionForced, "broker forced connection closure with reason 'shutdown'")
+	c := &connection{server: s, frameMax: handshakeFrameMax, channels: map[uint16]*channel{}}
+	c.Init(conn, s.broker.Engine.Pool, s.options.Logger, c)
+	s.group.Run(&c.Link, c.run)
 }
 
 // Close stops accepting, tells every client that the broker is shutting down,
 // and returns when they are gone.
-func (s *Server) Close() {
-	s.mu.Lock()
-	s.closed = true
-	for _, l := range s.listeners {
-		_ = l.Close()
-	}
-	for c := range s.connections {
-		c.Disconnect(shuttingDown())
-	}
-	s.mu.Unlock()
-	s.running.Wait()
-}
+func (s *Server) Close() { s.group.Close() }

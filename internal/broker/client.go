@@ -141,8 +141,11 @@ func (c *Client) Admit(done <-chan struct{}) bool {
 // Sync returns when all that the client has done is durable, and its confirms are among its events.
 func (c *Client) Sync() error {
 	c.Submit()
-	return c.session.Flush()
+	return c.AwaitDurable()
 }
+
+// AwaitDurable is Sync for what has been submitted already. Any goroutine may call it.
+func (c *Client) AwaitDurable() error { return c.session.Flush() }
 
 func (c *Client) openBatch() *engine.Batch {
 	if c.batch == nil {

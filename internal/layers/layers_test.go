@@ -17,7 +17,7 @@ const module = "github.com/warren/warren"
 // layers lists directories from the top. Each may import those on its own row
 // and below; a subdirectory is on its parent's row. Tests may import anything.
 var layers = [][]string{
-	{"cmd", "examples"},
+	{"cmd", "examples", "test"},
 	{"internal/cli"},
 	{"warrentest"},
 	{"."},
@@ -25,6 +25,7 @@ var layers = [][]string{
 	{"internal/console", "internal/httpapi", "internal/metrics"},
 	{"internal/admin"},
 	{"internal/amqp", "internal/mqtt"},
+	{"internal/frontend"},
 	{"internal/broker"},
 	{"internal/cluster"},
 	{"internal/engine"},
