@@ -3,8 +3,8 @@ package admin
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"encoding/base64"
+	"encoding/binary"
 	"net/url"
 	"slices"
 	"strings"
@@ -50,14 +50,15 @@ func (b *Binding) record() record.Binding {
 	}
 }
 
-// propertiesKey hashes the arguments as JSON, so that it survives an export and an import.
+// propertiesKey is the one that RabbitMQ gives.
 func (s *BindingSettings) propertiesKey() string {
 	key := strings.ReplaceAll(url.QueryEscape(s.RoutingKey), "~", "%7E")
 	if len(s.Arguments) == 0 {
 		return cmp.Or(key, "~")
 	}
-	sum := sha256.Sum256(appendTable(nil, wire.Table(wire.Table(s.Arguments).Canonical())))
-	return key + "~" + base64.RawURLEncoding.EncodeToString(sum[:9])
+	var sum termHash
+	sum.table(wire.Table(wire.Table(s.Arguments).Canonical()))
+	return key + "~" + base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, uint32(sum)))
 }
 
 // declaredBindings returns the wanted bindings of a vhost in order, with no properties keys.

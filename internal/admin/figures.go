@@ -27,6 +27,7 @@ const (
 	deliveredNoAck
 	got
 	gotNoAck
+	gotEmpty
 	confirmed
 	returned
 	dropped
@@ -66,6 +67,7 @@ func counterFigures(c *queue.Counters) (f figures) {
 	f[published], f[acked], f[redelivered] = int64(c.Published), int64(c.Acked), int64(c.Redelivered)
 	f[delivered], f[deliveredNoAck] = int64(c.Delivered[0][0]), int64(c.Delivered[0][1])
 	f[got], f[gotNoAck] = int64(c.Delivered[1][0]), int64(c.Delivered[1][1])
+	f[gotEmpty] = int64(c.EmptyGets)
 	f[deliveredOrGot] = f[delivered] + f[deliveredNoAck] + f[got] + f[gotNoAck]
 	return f
 }

@@ -69,6 +69,8 @@ func exchangeTypes() []Capability {
 		{"headers", "Routes by the headers", true},
 		{"topic", "Routes by patterns of the routing key's words", true},
 		{"x-consistent-hash", "Spreads messages over its bindings by a hash", true},
+		{catalog.DelayedType, "Holds each message for its x-delay, then routes as its x-delayed-type", true},
+		{catalog.DeduplicatingType, "Routes to every binding, unless it has seen the message's x-deduplication-header", true},
 	}
 }
 

@@ -159,6 +159,8 @@ type MessageStats struct {
 	GetDetails          Details `json:"get_details"`
 	GetNoAck            int64   `json:"get_no_ack"`
 	GetNoAckDetails     Details `json:"get_no_ack_details"`
+	GetEmpty            int64   `json:"get_empty"`
+	GetEmptyDetails     Details `json:"get_empty_details"`
 	Redeliver           int64   `json:"redeliver"`
 	RedeliverDetails    Details `json:"redeliver_details"`
 	Ack                 int64   `json:"ack"`
@@ -189,13 +191,16 @@ func (m *meter) messageStats() *MessageStats {
 	s.DeliverNoAck, s.DeliverNoAckDetails = m.get(deliveredNoAck, r)
 	s.Get, s.GetDetails = m.get(got, r)
 	s.GetNoAck, s.GetNoAckDetails = m.get(gotNoAck, r)
+	s.GetEmpty, s.GetEmptyDetails = m.get(gotEmpty, r)
 	s.Redeliver, s.RedeliverDetails = m.get(redelivered, r)
 	s.Ack, s.AckDetails = m.get(acked, r)
 	return s
 }
 
-// hasTraffic reports whether any message has come or gone.
-func (m *meter) hasTraffic() bool { return m.live[published] > 0 || m.live[deliveredOrGot] > 0 }
+// hasTraffic reports whether any message has come, gone or been asked for.
+func (m *meter) hasTraffic() bool {
+	return m.live[published]+m.live[deliveredOrGot]+m.live[gotEmpty] > 0
+}
 
 func (m *meter) confirms() *Confirms {
 	c := new(Confirms)

@@ -61,6 +61,13 @@ func TestCLIAdminV2(t *testing.T) {
 	b.run("rabbitmqadmin --vhost $v publish message --routing-key jobs --payload hello")
 	b.run("rabbitmqadmin --vhost $v get messages --queue jobs --ack-mode reject_requeue_true").says("hello")
 	b.run("rabbitmqadmin --vhost $v --non-interactive queues list").rows("jobs  1  $v  quorum  true  false  0  p")
+	b.run("rabbitmqadmin --vhost $v --non-interactive queues list --columns name,type").rows("jobs  quorum")
+	b.run("rabbitmqadmin --vhost $v --non-interactive queues show --name jobs --columns messages").rows("1")
+	b.run("rabbitmqadmin --vhost $v -f bash policies list_in").rows("p")
+	b.run("rabbitmqadmin show churn").says("queue_created")
+	b.run("rabbitmqadmin vhosts enable_deletion_protection --name $v")
+	b.fails(65, "rabbitmqadmin vhosts delete --name $v").says("protected")
+	b.run("rabbitmqadmin vhosts disable_deletion_protection --name $v")
 	b.run("rabbitmqadmin --vhost $v queues delete --name jobs")
 	b.fails(65, "rabbitmqadmin --vhost $v queues delete --name jobs")
 	b.run("rabbitmqadmin --vhost $v queues delete --name jobs --idempotently")
@@ -76,6 +83,8 @@ func TestCLIAdminLogins(t *testing.T) {
 	b.run(at + "--username guest --password guest users declare --name $u --password first --tags management")
 	b.as(b.user, "first").get("/whoami")
 	b.run(at + "declare user name=$u password=second#2 tags=management -u guest -p guest")
+	b.run(at + "declare user name=$u password=second#2 tags=management --username=guest --password=guest").rows("user declared")
+	b.fails(1, at+"declare user name=$u password=third tags= --username=guest --password=wrong").says("access refused")
 	b.fails(1, at+"declare user name=$u password=third tags= -u guest -p wrong").says("access refused")
 	b.run(at + "declare permission vhost=$v user=$u configure=.* write=.* read=")
 	b.get("/permissions/$v/$u").is(`{"write":".*","read":""}`)
@@ -91,4 +100,16 @@ func TestCLIAdminLogins(t *testing.T) {
 		b.fails(1, "rabbitmqadmin -N mine -p wrong list queues -c", file).says("access refused")
 		b.fails(1, "rabbitmqadmin -N none list queues -c", file).says("no section [none]")
 	}
+}
+
+// In v2 the word after export or import is no file's name.
+func TestCLIAdminExportDefinitions(t *testing.T) {
+	t.Parallel()
+	b, other, file := ownBroker(t), ownBroker(t), filepath.Join(t.TempDir(), "saved.json")
+	b.addQueues("q")
+	b.run("rabbitmqadmin export definitions --file", file)
+	other.run("rabbitmqadmin import definitions --file", file)
+	other.get("/queues/$v/q")
+	b.dial()
+	b.run("rabbitmqadmin --non-interactive connections list_of_user --username guest --columns user").rows("guest")
 }

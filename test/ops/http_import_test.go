@@ -6,6 +6,8 @@ import (
 	"mime/multipart"
 	"strings"
 	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 func TestHTTPImportIsAllOrNothing(t *testing.T) {
@@ -83,4 +85,28 @@ func TestHTTPImportKeepsWhatItDoesNotMention(t *testing.T) {
 	b.get("/users/$u").is(`{"limits":{"max-channels":6}}`)
 	b.get("/queues/$v").is(`[]`)
 	b.get("/parameters/shovel/$v/s").is(`{"value":{"src-queue":"q"}}`)
+}
+
+func TestHTTPPluginExchangesSurviveExportImportAndRestart(t *testing.T) {
+	t.Parallel()
+	exchanges := map[string]amqp.Table{
+		"x-delayed-message":       {"x-delayed-type": "topic"},
+		"x-message-deduplication": {"x-cache-size": int32(10)},
+	}
+	declare := func(b box) {
+		for kind, arguments := range exchanges {
+			must(t, b.channel().ExchangeDeclare(kind, kind, true, false, false, false, arguments))
+		}
+	}
+	first, dir := ownBroker(t), t.TempDir()
+	declare(first)
+	second := ownBrokerIn(t, dir)
+	second.expect(204, "POST /definitions", string(first.get("/definitions").body))
+	must(t, second.broker.node.Close())
+	restarted := ownBrokerIn(t, dir)
+	for kind, arguments := range exchanges {
+		restarted.get("/exchanges/$v/" + kind).is(`{"type":"` + kind + `","arguments":` + encode(arguments) + `}`)
+		restarted.get("/overview").has(`{"name":"`+kind+`","enabled":true}`, "exchange_types")
+	}
+	declare(restarted)
 }

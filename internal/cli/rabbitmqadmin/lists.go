@@ -23,19 +23,25 @@ var formats = map[string]render.Format{
 var jsonIndents = map[string]string{"raw_json": "", "pretty_json": "  "}
 
 func lists() (all []operation) {
+	const (
+		queueColumns      = "name messages / vhost type durable auto_delete consumers policy"
+		connectionColumns = "name user channels / vhost protocol state"
+		policyColumns     = "vhost name apply-to definition pattern priority"
+	)
+	otherNames := map[string]string{"permissions": ", users permissions", "user_limits": ", users limits", "parameters": ", parameters list_all"}
 	for _, l := range []struct{ noun, path, columns string }{
-		{"queues", "/queues/{vhost}", "name messages / vhost type durable auto_delete consumers policy"},
+		{"queues", "/queues/{vhost}", queueColumns},
 		{"exchanges", "/exchanges/{vhost}", "name type / vhost durable auto_delete"},
 		{"bindings", "/bindings/{vhost}", "source destination routing_key / vhost destination_type arguments"},
 		{"consumers", "/consumers/{vhost}", everything},
-		{"connections", "/connections", "name user channels / vhost protocol state"},
+		{"connections", "/connections", connectionColumns},
 		{"channels", "/channels", "name user / vhost consumer_count messages_unacknowledged"},
 		{"vhosts", "/vhosts", "name messages / default_queue_type description tags"},
 		{"users", "/users", everything},
 		{"permissions", "/permissions", everything},
 		{"nodes", "/nodes", "name type mem_used / uptime"},
-		{"policies", "/policies", "vhost name apply-to definition pattern priority"},
-		{"operator_policies", "/operator-policies", "vhost name apply-to definition pattern priority"},
+		{"policies", "/policies", policyColumns},
+		{"operator_policies", "/operator-policies", policyColumns},
 		{"parameters", "/parameters", "vhost name component value"},
 		{"global_parameters", "/global-parameters", "name value"},
 		{"vhost_limits", "/vhost-limits", "vhost value"},
@@ -43,19 +49,42 @@ func lists() (all []operation) {
 		{"feature_flags", "/feature-flags", "name state stability"},
 		{"deprecated_features", "/deprecated-features", "name deprecation_phase"},
 	} {
-		all = append(all, operation{spellings: "list " + l.noun + ", " + l.noun + " list", help: "List the " + strings.ReplaceAll(l.noun, "_", " "),
-			example: "[COLUMN...]", method: http.MethodGet, path: l.path, columns: l.columns, run: list})
+		all = append(all, operation{spellings: "list " + l.noun + ", " + l.noun + " list" + otherNames[l.noun],
+			help: "List the " + strings.ReplaceAll(l.noun, "_", " "), path: l.path, columns: l.columns, run: list})
 	}
-	return append(all, operation{spellings: "show overview", help: "Show the broker's version and totals", example: "[COLUMN...]",
-		method: http.MethodGet, path: "/overview", columns: "rabbitmq_version cluster_name queue_totals.messages object_totals.queues",
-		run: func(c *call) error {
-			var overview client.Object
-			columns := c.chooseColumns()
-			if err := c.send(&overview); err != nil {
-				return err
-			}
-			return c.print([]client.Object{overview}, columns)
-		}})
+	all = append(all, []operation{
+		{spellings: "list user_connections, connections list_of_user, users connections", help: "List a user's connections",
+			params: "username!", path: "/connections/username/{username}", columns: connectionColumns, run: list},
+		{spellings: "policies list_in", help: "List one virtual host's policies", path: "/policies/{vhost}", columns: policyColumns, run: listInVHost},
+		{spellings: "operator_policies list_in", help: "List one virtual host's operator policies",
+			path: "/operator-policies/{vhost}", columns: policyColumns, run: listInVHost},
+		{spellings: "list deprecated_features_in_use, deprecated_features list_used", help: "List the deprecated features in use",
+			path: "/deprecated-features/used", columns: "name deprecation_phase", run: list},
+		{spellings: "queues show", help: "Show a queue", params: "name!", path: "/queues/{vhost}/{name}", columns: queueColumns, run: show},
+		{spellings: "show overview", help: "Show the broker's version and totals", path: "/overview",
+			columns: "rabbitmq_version cluster_name queue_totals.messages object_totals.queues", run: show},
+		{spellings: "show churn", help: "Show how much has been opened and closed", path: "/overview", run: show,
+			columns: "churn_rates.connection_created churn_rates.connection_closed churn_rates.channel_created churn_rates.channel_closed " +
+				"churn_rates.queue_declared churn_rates.queue_created churn_rates.queue_deleted"},
+	}...)
+	for i := range all {
+		all[i].method, all[i].example, all[i].params = http.MethodGet, "[COLUMN...]", all[i].params+" columns"
+	}
+	return all
+}
+
+func show(c *call) error {
+	var object client.Object
+	columns := c.chooseColumns()
+	if err := c.send(&object); err != nil {
+		return err
+	}
+	return c.print([]client.Object{object}, columns)
+}
+
+func listInVHost(c *call) error {
+	c.v2 = true
+	return list(c)
 }
 
 func (c *call) checkFormat() error {
@@ -67,7 +96,7 @@ func (c *call) checkFormat() error {
 
 // chooseColumns returns the columns to show, or nil for all, and asks the broker for just those.
 func (c *call) chooseColumns() []string {
-	columns := c.words
+	columns := append(c.words, strings.Fields(strings.ReplaceAll(c.take("columns"), ",", " "))...)
 	if _, isJSON := jsonIndents[c.format]; len(columns) == 0 && !isJSON && c.depth == 1 && c.columns != everything {
 		v1, added, _ := strings.Cut(c.columns, "/")
 		if columns = strings.Fields(v1); c.v2 {

@@ -97,6 +97,13 @@ func (c *call) readParams(params []param, args []string) error {
 		}
 		switch {
 		case named && (name == "vhost" || slices.ContainsFunc(params, matches)):
+			// In v1, `declare user password=new --password mine` has both the parameter and the login's flag.
+			if global := flags.Lookup("global-" + name); global != nil && flags.Changed(name) {
+				if err := global.Value.Set(flags.Lookup(name).Value.String()); err != nil {
+					return err
+				}
+				c.v2 = false
+			}
 			if err := flags.Set(name, value); err != nil {
 				return err
 			}

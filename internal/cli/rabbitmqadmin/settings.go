@@ -63,7 +63,7 @@ func (s *settings) connect(ctx context.Context, flags *pflag.FlagSet) (*client.C
 	for variable, flag := range map[string]string{
 		"CONFIG_FILE_PATH": "config", "NODE_ALIAS": "node", "TARGET_HOST": "host", "TARGET_PORT": "port", "BASE_URI": "base-uri",
 		"API_PATH_PREFIX": "path-prefix", "TARGET_VHOST": "vhost", "USERNAME": "username", "PASSWORD": "password",
-		"USE_TLS": "ssl", "NON_INTERACTIVE_MODE": "non-interactive", "QUIET_MODE": "quiet",
+		"USE_TLS": "ssl", "NON_INTERACTIVE_MODE": "non-interactive", "QUIET_MODE": "quiet", "TIMEOUT": "request-timeout",
 	} {
 		if err := setDefault(flags, flag, s.target.Getenv("RABBITMQADMIN_"+variable)); err != nil {
 			return nil, fmt.Errorf("RABBITMQADMIN_%s: %w", variable, err)
