@@ -49,6 +49,13 @@ type RepairResult struct {
 	Refused  int `json:"refused"`   // their target is full
 }
 
+// RepairProgress is a report of a repair. The last has Finished or Error.
+type RepairProgress struct {
+	RepairResult
+	Finished bool   `json:"finished"`
+	Error    string `json:"error,omitempty"`
+}
+
 func (r RepairResult) plus(moved engine.Result) RepairResult {
 	r.Done, r.Gone, r.NoTarget, r.Refused = r.Done+moved.Done, r.Gone+moved.Gone, r.NoTarget+moved.NoTarget, r.Refused+moved.Refused
 	return r

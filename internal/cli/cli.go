@@ -18,6 +18,7 @@ import (
 	"github.com/warren/warren/internal/cli/migrate"
 	"github.com/warren/warren/internal/cli/rabbitmqadmin"
 	"github.com/warren/warren/internal/cli/render"
+	"github.com/warren/warren/internal/cli/repair"
 	"github.com/warren/warren/internal/version"
 )
 
@@ -105,7 +106,7 @@ func warrenCommand(p Process) *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
 	})
 	root.AddCommand(serveCommand(p), checkCommand(p), backupCommand(p))
-	root.AddCommand(doctor.Command(p.Getenv), migrate.Command(p.Getenv))
+	root.AddCommand(doctor.Command(p.Getenv), migrate.Command(p.Getenv), repair.Command(p.Getenv, newProgress))
 	for _, t := range tools {
 		root.AddCommand(&cobra.Command{
 			Use: t.word, Short: t.help + " (" + t.link + ")", DisableFlagParsing: true,

@@ -21,6 +21,14 @@ func repairRoutes() []route {
 		on("POST /warren/dry-run/queues/{vhost}/{name}/edit", withStrictBody(func(r *request, e admin.QueueEdit) error {
 			return r.answer(r.actor.PreviewEdit(r.Context(), r.vhost(), r.name(), e))
 		})),
+		on("POST "+queue+"/import", func(r *request) error {
+			lines, err := r.body()
+			if err != nil {
+				return err
+			}
+			result, err := r.actor.ImportMessages(r.Context(), r.vhost(), r.name(), lines)
+			return r.answer(result, err)
+		}),
 		on("POST "+queue+"/release", withStrictBody(func(r *request, h admin.Holder) error {
 			released, err := r.actor.ReleaseMessages(r.vhost(), r.name(), h)
 			return r.answer(map[string]int{"released": released}, err)
@@ -74,13 +82,6 @@ func (r *request) answer(v any, err error) error {
 
 const jsonLines = "application/jsonl"
 
-// repairLine is a repair's progress or, with Finished or Error, its outcome.
-type repairLine struct {
-	admin.RepairResult
-	Finished bool   `json:"finished"`
-	Error    string `json:"error,omitempty"`
-}
-
 // repair answers with the outcome, after lines of progress if the client accepts JSON Lines.
 func repair(r *request, s admin.Source, action admin.Action, b admin.RepairRequest) error {
 	var progress func(admin.RepairResult)
@@ -89,12 +90,12 @@ func repair(r *request, s admin.Source, action admin.Action, b admin.RepairReque
 		r.w.Header().Set("Content-Type", jsonLines)
 		progress = func(sofar admin.RepairResult) {
 			begun = true
-			_ = lines.Encode(repairLine{RepairResult: sofar}) // a client that has gone ends the request's context
+			_ = lines.Encode(admin.RepairProgress{RepairResult: sofar}) // a client that has gone ends the request's context
 			_ = http.NewResponseController(r.w).Flush()
 		}
 	}
 	result, err := r.actor.Repair(r.Context(), s, action, b, progress)
-	outcome, status := repairLine{RepairResult: result, Finished: err == nil}, http.StatusOK
+	outcome, status := admin.RepairProgress{RepairResult: result, Finished: err == nil}, http.StatusOK
 	switch {
 	case r.Context().Err() != nil:
 		return nil

@@ -45,6 +45,14 @@ type broker struct {
 
 // launch starts a broker on free ports. The settings are lines of a rabbitmq.conf.
 func launch(dir string, settings ...string) (*broker, error) {
+	disk, err := vfs.Dir(dir)
+	if err != nil {
+		return nil, err
+	}
+	return launchWith(node.Options{Disk: disk, DataDir: dir, PluginsFile: plugins.File("", dir)}, settings...)
+}
+
+func launchWith(o node.Options, settings ...string) (*broker, error) {
 	settings = append([]string{
 		"management.tcp.ip = 127.0.0.1", "management.tcp.port = 0", "prometheus.tcp.port = 0",
 		"password_hashing_module = rabbit_password_hashing_sha256", // the default is slow on purpose
@@ -54,15 +62,12 @@ func launch(dir string, settings ...string) (*broker, error) {
 		return nil, err
 	}
 	cfg.Listeners = []string{"127.0.0.1:0"}
-	disk, err := vfs.Dir(dir)
+	o.Config = cfg
+	n, err := node.Start(o)
 	if err != nil {
 		return nil, err
 	}
-	n, err := node.Start(node.Options{Config: cfg, Disk: disk, DataDir: dir, PluginsFile: plugins.File("", dir)})
-	if err != nil {
-		return nil, err
-	}
-	b := &broker{node: n, dataDir: dir, amqpURL: fmt.Sprintf("amqp://guest:guest@%v/", n.Addrs[0])}
+	b := &broker{node: n, dataDir: o.DataDir, amqpURL: fmt.Sprintf("amqp://guest:guest@%v/", n.Addrs[0])}
 	for _, l := range n.Listeners() {
 		switch l.Protocol {
 		case "http":

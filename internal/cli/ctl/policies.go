@@ -6,14 +6,19 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/warren/warren/internal/admin"
 	"github.com/warren/warren/internal/cli/client"
 	"github.com/warren/warren/internal/cli/exit"
+	"github.com/warren/warren/internal/cli/render"
+	"github.com/warren/warren/internal/cli/repair"
 )
 
 func policyCommands() []command {
 	vhost := needVHost("{vhost}", exit.Unavailable)
 	absent := func(path string) need { return need{path, "Parameter does not exist", exit.Unavailable} }
+	dryRun := option{name: "dry-run", help: "only say which queues would change, and how many messages would go"}
 	policy := []option{
+		dryRun,
 		{name: "priority", initial: "0", help: "the highest `number` wins among the policies that match"},
 		{name: "apply-to", initial: "all", help: "`kind`: all, exchanges, queues, classic_queues or quorum_queues"},
 	}
@@ -28,13 +33,13 @@ func policyCommands() []command {
 		{usage: "set_policy <name> <pattern> <definition>", help: "Create or replace a policy", options: policy, needs: []need{vhost},
 			example: `--apply-to queues short '^jobs\.' '{"max-length": 1000}'`, run: setPolicy(policies),
 			banner: `Setting policy "{1}" for pattern "{2}" to "{3}" with priority "{priority}" for vhost "{vhost}" ...`},
-		{usage: "clear_policy <name>", help: "Delete a policy", example: "short",
-			banner: `Clearing policy "{1}" on vhost "{vhost}" ...`, needs: []need{vhost, absent(policies)}, run: remove(policies)},
+		{usage: "clear_policy <name>", help: "Delete a policy", example: "short", options: []option{dryRun},
+			banner: `Clearing policy "{1}" on vhost "{vhost}" ...`, needs: []need{vhost, absent(policies)}, run: clearPolicy(policies)},
 		{usage: "set_operator_policy <name> <pattern> <definition>", help: "Create or replace an operator policy", options: policy, needs: []need{vhost},
 			example: `--apply-to queues cap '.*' '{"max-length": 1000000}'`, run: setPolicy(overrides),
 			banner: `Setting operator policy override "{1}" for pattern "{2}" to "{3}" with priority "{priority}" for vhost "{vhost}" ...`},
-		{usage: "clear_operator_policy <name>", help: "Delete an operator policy", example: "cap",
-			banner: `Clearing operator policy "{1}" on vhost "{vhost}" ...`, needs: []need{vhost, absent(overrides)}, run: remove(overrides)},
+		{usage: "clear_operator_policy <name>", help: "Delete an operator policy", example: "cap", options: []option{dryRun},
+			banner: `Clearing operator policy "{1}" on vhost "{vhost}" ...`, needs: []need{vhost, absent(overrides)}, run: clearPolicy(overrides)},
 		{usage: "set_parameter <component> <name> <value>", help: "Set a runtime parameter", example: `vhost-limits limits '{"max-queues": 100}'`,
 			// Not the value, as RabbitMQ has it: that is often a URI with a password.
 			banner: `Setting runtime parameter "{2}" for component "{1}" in vhost "{vhost}" ...`, needs: []need{vhost}, run: setParameter(parameters, 3)},
@@ -70,8 +75,29 @@ func setPolicy(path string) func(*call) error {
 		if err != nil {
 			return err
 		}
-		return c.put(path, client.Object{"pattern": c.arg(2), "definition": definition, "priority": priority, "apply-to": c.lookup("apply-to")})
+		policy := client.Object{"pattern": c.arg(2), "definition": definition, "priority": priority, "apply-to": c.lookup("apply-to")}
+		return c.changePolicy(client.Request{Method: http.MethodPut, Path: path, Body: policy})
 	}
+}
+
+func clearPolicy(path string) func(*call) error {
+	return func(c *call) error { return c.changePolicy(client.Request{Method: http.MethodDelete, Path: path}) }
+}
+
+func (c *call) changePolicy(r client.Request) error {
+	if !c.isOn("dry-run") {
+		return c.send(r.Method, r.Path, r.Body)
+	}
+	var preview admin.Preview
+	r.Path = "/warren/dry-run" + r.Path
+	if _, err := c.do(r, &preview); err != nil {
+		return err
+	}
+	if c.formatter == "json" {
+		return render.JSON(c.cmd.OutOrStdout(), preview, "")
+	}
+	repair.PrintDryRun(c.cmd.OutOrStdout(), preview)
+	return nil
 }
 
 func setParameter(path string, position int) func(*call) error {
