@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/catalog"
@@ -110,9 +111,10 @@ type QueueChange struct {
 	Settings []SettingChange `json:"settings"`
 	Ready    int             `json:"messages_ready"` // before it
 	Loss     Loss            `json:"loss"`
-	// MayExpire is set if x-expires would delete the queue, with all its
-	// messages, sooner than it would now. That may be at once.
-	MayExpire bool `json:"may_expire"`
+	// MayExpire is set if the queue has no consumer and x-expires would delete it
+	// sooner than it would now, and ExpiresNow if that would be at once.
+	MayExpire  bool `json:"may_expire"`
+	ExpiresNow bool `json:"expires_now"`
 }
 
 // SettingChange is a setting that would get another value.
@@ -220,7 +222,12 @@ func (a *Admin) addEffect(ctx context.Context, p *Preview, e catalog.Effect, def
 			change.Settings = append(change.Settings, SettingChange{before[i], after})
 		}
 	}
-	change.Loss, err = a.forecast(ctx, e, stats[0].Ready)
+	if s := stats[0]; change.MayExpire && time.Now().UnixMilli()-s.LastUsedMillis >= e.After.ExpiresMillis {
+		all := s.Ready.Messages + s.Unacknowledged.Messages + s.Delayed.Messages + s.Parked.Messages
+		change.ExpiresNow, change.Loss = true, Loss{Messages: all, Dropped: all}
+	} else {
+		change.Loss, err = a.forecast(ctx, e, s.Ready)
+	}
 	p.Queues = append(p.Queues, change)
 	return err
 }

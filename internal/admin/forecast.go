@@ -14,7 +14,7 @@ import (
 	"github.com/warren/warren/internal/record"
 )
 
-// Loss counts the ready messages that would go at once: by their cause, and again by their fate.
+// Loss counts the messages that would go at once: by their cause, unless they go with their queue, and again by their fate.
 type Loss struct {
 	Messages int `json:"messages"`
 

@@ -55,7 +55,7 @@ func (u *Actor) ImportMessages(ctx context.Context, vhost, name string, lines []
 	if result.Imported > 0 {
 		u.audit("imported messages", "vhost", vhost, "queue", name, "messages", result.Imported)
 	}
-	if err != nil && result.Imported < len(numbers) && (result.Imported > 0 || Explain(err).Kind == Invalid) {
+	if err != nil && result.Imported < len(numbers) && (result.Imported > 0 || Explain(err).Kind == Invalid || errors.Is(err, context.DeadlineExceeded)) {
 		return MessageImport{result.Imported, numbers[result.Imported], Explain(err).Reason}, nil
 	}
 	return result, err

@@ -67,7 +67,7 @@ func TestEditKeepsMessagesAndOldClients(t *testing.T) {
 	b.fill("q", 5, numberedBody)
 	b.run("warren queue edit -p $v q --set x-max-length=2 --dry-run").says("x-max-length: 5 -> 2 (argument)").
 		says("loses 3 of its 5 ready messages: 3 by length; 3 dropped")
-	b.run("warren queue edit -p $v q --dry-run --set x-max-lenght=1 --set max-length=1 --unset x-overflow --set x-expires=1000").
+	b.run("warren queue edit -p $v q --dry-run --set x-max-lenght=1 --set max-length=1 --unset x-overflow --set x-expires=3600000").
 		says("'x-max-lenght' has no effect in Warren; did you mean 'x-max-length'?").says("'max-length' has no effect as an argument").
 		says("no argument 'x-overflow'").says("x-expires deletes it")
 	b.fails(65, "warren queue edit -p $v q --set x-max-length=many")
@@ -82,6 +82,19 @@ func TestEditKeepsMessagesAndOldClients(t *testing.T) {
 	b.publish("", "q", "5")
 	equal(t, "a publish past the new limit", confirm(b.channel(), "", "q", amqp.Publishing{}), errNacked)
 	b.holds("q", "0", "1", "2", "3", "4", "5")
+}
+
+func TestDryRunForeseesTheExpiryOfAQueue(t *testing.T) {
+	b := parallelBox(t)
+	b.addQueues("q")
+	b.fill("q", 2, numberedBody)
+	const policy = `{"pattern":"q","definition":{"expires":1}}`
+	eventually(t, func() error {
+		preview := b.expect(200, "PUT /warren/dry-run/policies/$v/p", policy).json()
+		return match(preview, b.parse(`{"queues":[{"expires_now":true,"loss":{"messages":2,"dropped":2}}]}`), "")
+	})
+	b.create("/policies/$v/p", policy)
+	b.await("/queues/$v", `[]`)
 }
 
 func TestEffectiveSettingsNameTheirSource(t *testing.T) {

@@ -84,13 +84,17 @@ func printPreview(w io.Writer, p admin.Preview) {
 		for _, s := range q.Settings {
 			render.Linef(w, "  %s: %s -> %s (%s)", s.After.Name, value(s.Before), value(s.After), source(s.After))
 		}
+		if q.ExpiresNow {
+			render.Linef(w, "  is deleted at once with its %s, since it has been unused for longer than x-expires", messages(q.Loss.Messages))
+			continue
+		}
 		if l := q.Loss; l.Messages > 0 {
 			render.Linef(w, "  loses %d of its %d ready messages: %s; %s", l.Messages, q.Ready,
 				tally([]int{l.ByTTL, l.ByLength, l.ByBytes}, "by TTL", "by length", "by bytes"),
 				tally([]int{l.Dropped, l.DeadLettered, l.Parked}, "dropped", "dead-lettered", "parked"))
 		}
 		if q.MayExpire {
-			render.Linef(w, "  has no consumer, so x-expires deletes it with all its messages: at once, if it has been unused for that long")
+			render.Linef(w, "  has no consumer, so x-expires deletes it with all its messages unless it is used in time")
 		}
 	}
 	for _, warning := range p.Warnings {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -150,8 +151,10 @@ func (c *call) importLines(from io.Reader, first int) (err error) {
 
 func (im *importer) send() error {
 	var result admin.MessageImport
-	switch err := im.post("import", im.batch, &result); {
-	case client.IsUnreachable(err), errors.As(err, new(*client.Refusal)):
+	err := im.post("import", im.batch, &result)
+	// A proxy's 5xx does not say whether the broker took the batch.
+	switch refusal, refused := errors.AsType[*client.Refusal](err); {
+	case client.IsUnreachable(err), refused && refusal.Status < http.StatusInternalServerError:
 		if im.imported == 0 {
 			return err
 		}
