@@ -90,7 +90,7 @@ func (u *Actor) Repair(ctx context.Context, s Source, action Action, r RepairReq
 	if err != nil {
 		return RepairResult{}, err
 	}
-	job := &repair{request: r, search: search, progress: progress, reported: time.Now()}
+	job := &repair{request: r, search: search, progress: progress}
 	err = u.visitSource(s, func(c *broker.Client) error {
 		job.Total = u.countMessages(s).sum(search.statuses)
 		return job.run(ctx, c, s, how)

@@ -67,8 +67,8 @@ func TestEditKeepsMessagesAndOldClients(t *testing.T) {
 	b.fill("q", 5, numberedBody)
 	b.run("warren queue edit -p $v q --set x-max-length=2 --dry-run").says("x-max-length: 5 -> 2 (argument)").
 		says("loses 3 of its 5 ready messages: 3 by length; 3 dropped")
-	b.run("warren queue edit -p $v q --dry-run --set x-max-lenght=1 --set max-length=1 --unset x-overflow --set x-expires=3600000").
-		says("'x-max-lenght' has no effect in Warren; did you mean 'x-max-length'?").says("'max-length' has no effect as an argument").
+	b.run("warren queue edit -p $v q --dry-run --set x-max-lengt=1 --set max-length=1 --unset x-overflow --set x-expires=3600000").
+		says("'x-max-lengt' has no effect in Warren; did you mean 'x-max-length'?").says("'max-length' has no effect as an argument").
 		says("no argument 'x-overflow'").says("x-expires deletes it")
 	b.fails(65, "warren queue edit -p $v q --set x-max-length=many")
 	b.fails(65, "warren queue edit -p $v q --set x-queue-type=quorum").says("cannot be changed")

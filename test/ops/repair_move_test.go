@@ -1,7 +1,10 @@
 package ops
 
 import (
+	"bytes"
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -138,4 +141,20 @@ func TestRepairNeedsTheRightsOfAClient(t *testing.T) {
 	b.operate(200, "private", "browse", `{}`)
 	b.holds("q", "a")
 	b.holds("to")
+}
+
+func TestARepairStreamsItsProgress(t *testing.T) {
+	b := parallelBox(t)
+	b.addQueues("q")
+	b.fill("q", 1000, numberedBody)
+	request, err := http.NewRequest(http.MethodPost, b.expand(b.url()+"/api/warren/queues/$v/q/delete"), strings.NewReader(`{"all":true}`))
+	must(t, err)
+	request.Header.Set("Accept", "application/jsonl")
+	r, err := b.roundTrip(request)
+	must(t, err)
+	lines := bytes.Split(bytes.TrimSpace(r.body), []byte("\n"))
+	r.body = lines[0]
+	r.is(`{"total":1000,"scanned":"<positive>","finished":false}`)
+	r.body = lines[len(lines)-1]
+	r.is(`{"scanned":1000,"done":1000,"finished":true}`)
 }
