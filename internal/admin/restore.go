@@ -67,7 +67,8 @@ func readLine(line []byte) (broker.Restored, error) {
 	case !utf8.Valid(line):
 		return broker.Restored{}, errors.New("it is not UTF-8; save the file in that encoding")
 	case line[0] != '{' || !json.Valid(line):
-		return broker.Restored{}, errors.New("it is not one whole JSON object; write each message on a line of its own, as `jq -c` does")
+		cause := cmp.Or(json.Unmarshal(line, new(json.RawMessage)), errors.New("it is another kind of value"))
+		return broker.Restored{}, fmt.Errorf("it is not one whole JSON object (%w); write each message on a line of its own, as `jq -c` does", cause)
 	}
 	err := Decode(line, &m)
 	if m.Truncated {

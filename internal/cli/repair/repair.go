@@ -68,7 +68,7 @@ func (c *call) repair(action admin.Action, r admin.RepairRequest) error {
 		r.Limit = found.Matched // no more than was agreed to, whatever has arrived since
 	}
 	result, err := c.follow(action, r)
-	if err == nil || result.Done > 0 {
+	if err == nil {
 		render.Linef(c.out, "%s %s.", wordings[action].past, messages(result.Done))
 	}
 	return cmp.Or(err, leftOver(result, len(r.IDs) > 0))
@@ -79,7 +79,9 @@ func (c *call) follow(action admin.Action, r admin.RepairRequest) (admin.RepairR
 	request := c.request(string(action), r)
 	request.Header = http.Header{"Accept": {"application/jsonl"}}
 	response, err := c.broker.Stream(c.ctx, request)
-	if err != nil {
+	if err != nil && c.ctx.Err() != nil {
+		return admin.RepairResult{}, stoppedEarly(0, err)
+	} else if err != nil {
 		return admin.RepairResult{}, err
 	}
 	defer response.Body.Close()
@@ -89,15 +91,19 @@ func (c *call) follow(action admin.Action, r admin.RepairRequest) (admin.RepairR
 	for lines := json.NewDecoder(response.Body); ; {
 		switch err := lines.Decode(&last); {
 		case err != nil:
-			return last.RepairResult, fmt.Errorf("stopped early, with at least %s done, which stay done: %w", messages(last.Done), err)
+			return last.RepairResult, stoppedEarly(last.Done, err)
 		case last.Error != "":
-			return last.RepairResult, errors.New(last.Error)
+			return last.RepairResult, stoppedEarly(last.Done, errors.New(last.Error))
 		case last.Finished:
 			return last.RepairResult, nil
 		}
 		bar.ChangeMax(max(last.Total, last.Scanned+1))
 		_ = bar.Set(last.Scanned)
 	}
+}
+
+func stoppedEarly(done int, cause error) error {
+	return fmt.Errorf("stopped early, after %s or more; what is done stays done: %w", messages(done), cause)
 }
 
 // leftOver is an error if any chosen message is still there, or one that was named is not.
