@@ -11,8 +11,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// fill publishes persistent messages to a queue, and waits until they are safe.
-func (b box) fill(queue string, n int, message func(i int) amqp.Publishing) {
+// stock publishes persistent messages to a queue, and waits until they are safe.
+func (b box) stock(queue string, n int, message func(i int) amqp.Publishing) {
 	b.t.Helper()
 	ch := b.channel()
 	must(b.t, ch.Tx())
@@ -72,7 +72,7 @@ func TestBrowsingLeavesNoTrace(t *testing.T) {
 func TestBrowsePages(t *testing.T) {
 	b := parallelBox(t)
 	b.create("/queues/$v/q", `{"durable":true,"arguments":{"x-max-priority":2}}`)
-	b.fill("q", 7, func(i int) amqp.Publishing {
+	b.stock("q", 7, func(i int) amqp.Publishing {
 		return amqp.Publishing{Priority: uint8(i % 3), Body: []byte(strconv.Itoa(i))}
 	})
 	page := b.shows("q", `{"limit":3}`, "2 5 1")
@@ -83,7 +83,7 @@ func TestBrowsePages(t *testing.T) {
 	equal(t, "the last cursor", b.shows("q", `{"limit":1,"cursor":"`+page.Next+`"}`, "6").Next, "")
 
 	b.addQueues("long")
-	b.fill("long", 1200, numberedBody)
+	b.stock("long", 1200, numberedBody)
 	o := b.run("warren queue browse -p $v long --json --offset 50 --limit 1100").says("--cursor 0.0.1150")
 	equal(t, "lines", len(o.lines()), 1100)
 }
@@ -91,7 +91,7 @@ func TestBrowsePages(t *testing.T) {
 func TestBrowseStatuses(t *testing.T) {
 	b := parallelBox(t)
 	b.create("/queues/$v/q", `{"durable":true,"arguments":{"x-delayed-retry-type":"all","x-delayed-retry-min":3600000,"x-dead-letter-exchange":"absent"}}`)
-	b.fill("q", 4, numberedBody)
+	b.stock("q", 4, numberedBody)
 	ch := b.channel()
 	for i := range 3 {
 		d, _, err := ch.Get("q", false)
@@ -168,7 +168,7 @@ func TestAnIDNeverMeansAnotherMessage(t *testing.T) {
 func TestScatteredIDs(t *testing.T) {
 	b := parallelBox(t)
 	b.addQueues("q", "to")
-	b.fill("q", 5000, numberedBody)
+	b.stock("q", 5000, numberedBody)
 	var ids []string
 	for _, offset := range []int{4999, 3, 4, 2500, 3} {
 		ids = append(ids, b.browse("q", fmt.Sprintf(`{"offset":%d,"limit":1}`, offset)).Messages[0].ID)

@@ -59,7 +59,7 @@ func TestAPowerCutDuringAMoveLeavesEachMessageInOnePlace(t *testing.T) {
 	disk, quiet := vfs.NewMem(), slog.New(slog.DiscardHandler)
 	b := brokerOn(t, disk, quiet)
 	b.addQueues("from", "to")
-	b.fill("from", total, numberedBody)
+	b.stock("from", total, numberedBody)
 	deliveries, err := b.channel().Consume("to", "", false, false, false, false, nil)
 	must(t, err)
 	moved := make(chan reply, 1)

@@ -41,7 +41,7 @@ func TestDryRunsComeTrue(t *testing.T) {
 				b.create("/queues/$v/q", `{"durable":true,"arguments":{"x-max-priority":1}}`)
 				b.addQueues("dead")
 				b.bind("amq.fanout", "dead", "")
-				b.fill("q", 10, func(i int) amqp.Publishing {
+				b.stock("q", 10, func(i int) amqp.Publishing {
 					return amqp.Publishing{Priority: uint8(i % 2), Body: make([]byte, 10-i%2*9)}
 				})
 
@@ -64,7 +64,7 @@ func TestEditKeepsMessagesAndOldClients(t *testing.T) {
 	b := parallelBox(t)
 	declared := amqp.Table{"x-max-length": 5, "x-message-ttl": time.Hour.Milliseconds()}
 	must(t, errorOf(b.channel().QueueDeclare("q", true, false, false, false, declared)))
-	b.fill("q", 5, numberedBody)
+	b.stock("q", 5, numberedBody)
 	b.run("warren queue edit -p $v q --set x-max-length=2 --dry-run").says("x-max-length: 5 -> 2 (argument)").
 		says("loses 3 of its 5 ready messages: 3 by length; 3 dropped")
 	b.run("warren queue edit -p $v q --dry-run --set x-max-lengt=1 --set max-length=1 --unset x-overflow --set x-expires=3600000").
@@ -87,7 +87,7 @@ func TestEditKeepsMessagesAndOldClients(t *testing.T) {
 func TestDryRunForeseesTheExpiryOfAQueue(t *testing.T) {
 	b := parallelBox(t)
 	b.addQueues("q")
-	b.fill("q", 2, numberedBody)
+	b.stock("q", 2, numberedBody)
 	const policy = `{"pattern":"q","definition":{"expires":1}}`
 	eventually(t, func() error {
 		preview := b.expect(200, "PUT /warren/dry-run/policies/$v/p", policy).json()
@@ -115,7 +115,7 @@ func TestEffectiveSettingsNameTheirSource(t *testing.T) {
 func TestPolicyDryRunOnTheCommandLine(t *testing.T) {
 	b := parallelBox(t)
 	b.addQueues("q", "other")
-	b.fill("q", 10, numberedBody)
+	b.stock("q", 10, numberedBody)
 	b.run(`warren ctl set_policy -p $v --dry-run low ^q {"max-length":1}`).says("1 of the queues would change, and 9 messages would go").omits("other")
 	b.run(`warren ctl set_operator_policy -p $v --dry-run --formatter json low ^q {"max-length":4}`).json().is(`{"queues":[{"loss":{"messages":6}}]}`)
 	b.absent("/policies/$v/low")

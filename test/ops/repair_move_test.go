@@ -49,7 +49,7 @@ func TestMoveStopsAtAFullQueue(t *testing.T) {
 	b := parallelBox(t)
 	b.addQueues("q")
 	b.create("/queues/$v/small", `{"durable":true,"arguments":{"x-max-length":2}}`)
-	b.fill("q", 4, numberedBody)
+	b.stock("q", 4, numberedBody)
 	b.run("warren queue move -p $v q q --body 0")
 	b.fails(65, "warren queue move -p $v q absent --all").says("no queue 'absent'")
 	b.fails(69, "warren queue move -p $v q small --all").says("2 messages for which the destination is full")
@@ -60,7 +60,7 @@ func TestMoveStopsAtAFullQueue(t *testing.T) {
 func TestDeletingNeedsAClearSelector(t *testing.T) {
 	b := parallelBox(t)
 	b.addQueues("q")
-	b.fill("q", 3, numberedBody)
+	b.stock("q", 3, numberedBody)
 	for _, flags := range [][]string{
 		{}, {"--id", ""}, {"--body", ""}, {"--header", ""}, {"--all", "--body", "1"}, {"--all", "--limit", "0"}, {"--body", "1", "--body", "2"}, {"--all", "extra"},
 	} {
@@ -96,7 +96,7 @@ func TestRepairOfDelayedMessages(t *testing.T) {
 func TestReleaseOfAStuckConsumer(t *testing.T) {
 	b := parallelBox(t)
 	b.addQueues("q")
-	b.fill("q", 2, numberedBody)
+	b.stock("q", 2, numberedBody)
 	ch, _ := b.hold("q", 2)
 	cancelled := ch.NotifyCancel(make(chan string, 1))
 	b.fails(69, "warren queue delete -p $v q --all").says("2 messages held by a consumer")
@@ -146,7 +146,7 @@ func TestRepairNeedsTheRightsOfAClient(t *testing.T) {
 func TestARepairStreamsItsProgress(t *testing.T) {
 	b := parallelBox(t)
 	b.addQueues("q")
-	b.fill("q", 1000, numberedBody)
+	b.stock("q", 1000, numberedBody)
 	request, err := http.NewRequest(http.MethodPost, b.expand(b.url()+"/api/warren/queues/$v/q/delete"), strings.NewReader(`{"all":true}`))
 	must(t, err)
 	request.Header.Set("Accept", "application/jsonl")
