@@ -54,6 +54,10 @@ func (c *connection) handleBuffered() error {
 		if err != nil {
 			return err
 		}
+		if c.Client.Heavy() {
+			c.Client.Submit()
+			c.admitted = false
+		}
 	}
 }
 

@@ -169,6 +169,9 @@ func (b *Broker) recycle(batch *engine.Batch) {
 	b.batches.Put(batch)
 }
 
+// Heavy reports that what has gathered should be submitted now, since more would hold other clients up.
+func (c *Client) Heavy() bool { return c.batch != nil && c.batch.Heavy() }
+
 // Submit hands the engine the publishes and settlements gathered so far.
 func (c *Client) Submit() {
 	batch := c.batch

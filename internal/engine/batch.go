@@ -22,6 +22,8 @@ type Batch struct {
 	operations []operation
 	queues     []*catalog.Queue // of all the publishes
 	published  int
+	weight     int   // about how long it will hold the lock, in copies of a message
+	cost       int64 // about how much memory it will take
 }
 
 // operation is a run of publishes, or a note, or else a run of settlements.
@@ -47,10 +49,21 @@ type operation struct {
 // Empty reports whether there is nothing to submit.
 func (b *Batch) Empty() bool { return len(b.operations) == 0 }
 
+const (
+	heavyWeight = 32 << 10 // about half a millisecond
+	// An operation that does not merge with its neighbour misses the cache, and may need a record of its own.
+	operationWeight = 32
+	copyBytes       = 18
+)
+
+// Heavy reports whether the batch is as large as one turn should be.
+func (b *Batch) Heavy() bool { return b.weight >= heavyWeight }
+
 // Reset readies the batch for reuse.
 func (b *Batch) Reset() {
 	b.Arena.Reset()
 	b.operations, b.queues, b.published = emptied(b.operations), emptied(b.queues), 0
+	b.weight, b.cost = 0, 0
 }
 
 func (b *Batch) last(ch *Channel) *operation {
@@ -67,11 +80,14 @@ func (b *Batch) Publish(ch *Channel, ref message.Ref, route *catalog.Route, mand
 		m.Mark(message.Shared)
 	}
 	b.published++
+	b.weight += len(route.Queues)
+	b.cost += int64(len(m) + copyBytes*len(route.Queues))
 	if op := b.last(ch); op != nil && op.exchange == route.Exchange && op.traits == m.Traits() && op.mandatory == mandatory && op.gated == route.Gated &&
 		slices.Equal(b.queues[op.from:op.to], route.Queues) && op.messages.Extend(ref) {
 		op.count++
 		return
 	}
+	b.weight += operationWeight
 	from := len(b.queues)
 	b.queues = append(b.queues, route.Queues...)
 	b.operations = append(b.operations, operation{
@@ -86,8 +102,10 @@ func (b *Batch) Settle(ch *Channel, tag uint64, multiple bool, outcome queue.Out
 	if op := b.last(ch); op != nil && op.exchange == nil && op.note == nil && op.cause == cause && op.outcome == outcome && !op.multiple && !multiple &&
 		tag == op.tag+uint64(op.count) {
 		op.count++
+		b.weight++
 		return
 	}
+	b.weight += operationWeight
 	b.operations = append(b.operations, operation{channel: ch, count: 1, tag: tag, multiple: multiple, outcome: outcome, cause: cause})
 }
 

@@ -13,6 +13,11 @@ const (
 	milestoneBytes   = 256 << 10
 	// manifestShare keeps a large manifest from being most of what checkpoints write.
 	manifestShare = 4
+
+	// While storage catches up with others, a light publisher goes on: until it
+	// has published lightBytes, or all such together overdraftBytes.
+	lightBytes     = 64 << 10
+	overdraftBytes = 8 << 20
 )
 
 // alarm is a reason to block publishers that clients are told about.
@@ -29,9 +34,11 @@ const (
 // pressure decides when to checkpoint and when publishers must wait. They
 // wait unannounced while storage catches up, and announced during an alarm.
 type pressure struct {
-	shut   atomic.Bool   // publishers must wait; read without the lock
-	opened chan struct{} // closed when they may go on
-	alarms [alarmCount]error
+	shut      atomic.Bool   // publishers must wait; read without the lock
+	opened    chan struct{} // closed when they may go on
+	alarms    [alarmCount]error
+	episode   uint64 // counts the times that shut was set
+	overdraft int64  // published during this one
 
 	logBytes, syncedBytes int64 // since the start
 	milestones            fifo.List[milestone]
@@ -107,12 +114,12 @@ func (e *Engine) reviewPressure() {
 		(s.FreshBytes > spill || logged > journal || s.ReclaimableBytes-e.last.reclaimableBytes > 2*journal) {
 		e.requestCheckpoint(routine)
 	}
-	congested := s.FreshBytes > spill+max(spill, e.frozenBytes) || logged > 2*journal || e.unsyncedBytes() > maxUnsyncedBytes
+	congested := s.FreshBytes > max(spill, e.frozenBytes)+min(spill, e.options.Sizes.SpillFlowing/2) || logged > 2*journal || e.unsyncedBytes() > maxUnsyncedBytes
 	s.SetCongested(congested)
 	e.armTimer()
 	if shut := (congested || e.alarmReason() != "") && !s.Stopping; shut != e.shut.Load() {
 		if e.shut.Store(shut); shut {
-			e.opened = make(chan struct{})
+			e.opened, e.episode, e.overdraft = make(chan struct{}), e.episode+1, 0
 		} else {
 			close(e.opened)
 		}
@@ -177,16 +184,46 @@ func (s *Session) tellAlarm() {
 	}
 }
 
+// burden is what a session has published lately: since an episode of waiting
+// began, and in its last batch before that.
+type burden struct {
+	episode     uint64
+	total, last int64
+}
+
+func (s *Session) recentBurden() *burden {
+	if b, e := &s.burden, s.engine; b.episode != e.episode {
+		b.episode, b.total = e.episode, b.last
+	}
+	return &s.burden
+}
+
+func (s *Session) charge(bytes int64) {
+	if bytes == 0 {
+		return
+	}
+	b := s.recentBurden()
+	b.total, b.last = b.total+bytes, bytes
+	s.engine.overdraft += bytes
+}
+
+func (s *Session) mayOverdraw() bool {
+	e := s.engine
+	return e.alarmReason() == "" && s.recentBurden().total < lightBytes && e.overdraft < min(overdraftBytes, e.options.Sizes.Spill)
+}
+
 // MustWait reports, without the lock, whether a publisher has to call Wait first.
 func (s *Session) MustWait() bool { return s.engine.shut.Load() }
 
 // Wait returns true when publishing may go on, or false if done is closed first.
-func (s *Session) Wait(done <-chan struct{}) bool {
+func (s *Session) Wait(done <-chan struct{}) bool { return s.wait(done, true) }
+
+func (s *Session) wait(done <-chan struct{}, mayBeLight bool) bool {
 	e := s.engine
 	for {
 		e.mu.Lock()
 		s.notePublisher()
-		shut, opened := e.shut.Load(), e.opened
+		shut, opened := e.shut.Load() && (!mayBeLight || !s.mayOverdraw()), e.opened
 		e.unlock(true)
 		if !shut {
 			return true

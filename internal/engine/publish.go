@@ -13,6 +13,7 @@ func (s *Session) Submit(b *Batch) {
 	e.beginAt(b.NowMillis)
 	defer e.end()
 	e.scheduler.Grant(b.published)
+	s.charge(b.cost)
 	for i := range b.operations {
 		switch op := &b.operations[i]; {
 		case op.channel.Closed():

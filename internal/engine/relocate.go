@@ -216,7 +216,7 @@ func (e *Engine) restore(q *catalog.Queue, messages []message.Ref) (taken int, e
 
 // awaitRoom holds an operator's job to the back-pressure that publishers meet.
 func (s *Session) awaitRoom(ctx context.Context) error {
-	if s.MustWait() && !s.Wait(ctx.Done()) {
+	if s.MustWait() && !s.wait(ctx.Done(), false) {
 		return fmt.Errorf("the broker is short of disk or memory: %w", ctx.Err())
 	}
 	return nil

@@ -20,8 +20,9 @@ type Session struct {
 	outbox    *queue.Outbox
 	channels  map[uint16]*Channel
 	owned     map[uint64]*catalog.Queue // its exclusive queues
-	publisher bool                      // it hears of alarms
-	told      string                    // the alarm that it last heard of
+	burden    burden
+	publisher bool   // it hears of alarms
+	told      string // the alarm that it last heard of
 }
 
 // Channel is a sequence of publishes and deliveries within a session.

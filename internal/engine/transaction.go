@@ -33,6 +33,7 @@ func (s *Session) commit(ch *Channel, b *Batch) (duplicates bool, err error) {
 		return false, err
 	}
 	s.engine.scheduler.Grant(b.published)
+	s.charge(b.cost)
 	for i := range b.operations {
 		op := &b.operations[i]
 		s.notePublisher()

@@ -2,6 +2,7 @@ package node
 
 import (
 	"math"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -31,6 +32,9 @@ func newMemory(cfg *config.Config, ownsProcess bool) memory {
 	m.limit = cfg.MemoryLimit.Of(m.total)
 	if ownsProcess {
 		m.usage, m.release = processMemory, new(releaser).release
+		if os.Getenv("GOGC") == "" {
+			m.usage = new(pacer).usage
+		}
 		// Near the container's limit the collector should work harder, not the kernel kill the process.
 		if debug.SetMemoryLimit(-1) == math.MaxInt64 { // GOMEMLIMIT has not set it
 			debug.SetMemoryLimit(max(m.total/10*9, m.limit))
@@ -55,6 +59,23 @@ func readMetrics(names ...string) []int64 {
 func processMemory() int64 {
 	values := readMetrics("/memory/classes/total:bytes", "/memory/classes/heap/released:bytes")
 	return values[0] - values[1]
+}
+
+// pacer sets how much garbage may gather. By default that is as much as is
+// live, but most of what is live here is pooled bytes, which are never garbage
+// and cost a collection nothing. So it follows the part that has to be scanned.
+type pacer struct{ percent int64 }
+
+// usage is processMemory. The engine calls it while it is busy, which is when the pace matters.
+func (p *pacer) usage() int64 {
+	const leastHeadroomBytes = 16 << 20
+	values := readMetrics("/gc/heap/live:bytes", "/gc/scan/total:bytes")
+	percent := min(max(100*max(values[1], leastHeadroomBytes)/max(values[0], 1), 10), 100)
+	if 4*percent < 3*p.percent || 3*percent > 4*p.percent {
+		p.percent = percent
+		debug.SetGCPercent(int(percent))
+	}
+	return processMemory()
 }
 
 // releaser gives free memory back at once. The runtime would take minutes over

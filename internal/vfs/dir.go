@@ -57,7 +57,8 @@ func (d dir) Create(name string) (File, error) { return d.open(name, os.O_CREATE
 func (d dir) Open(name string) (File, error) { return d.open(name, 0) }
 
 func (d dir) open(name string, flags int) (File, error) {
-	f, err := os.OpenFile(d.Path(name), os.O_RDWR|flags, 0o600)
+	// O_NONBLOCK means nothing to a regular file, but spares package os four system calls in finding that out.
+	f, err := os.OpenFile(d.Path(name), os.O_RDWR|syscall.O_NONBLOCK|flags, 0o600)
 	if err != nil {
 		return nil, err
 	}
