@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/warren/warren/internal/catalog"
+	"github.com/warren/warren/internal/engine"
 )
 
 // FindingKind says what is wrong.
@@ -92,7 +95,24 @@ func (u *Actor) Diagnose(vhost string, patience time.Duration) ([]Finding, error
 	e := u.examine(vhost, patience)
 	e.checkClients()
 	for _, v := range vhosts {
-		e.checkQueues(v)
+		for some := range slices.Chunk(v.Queues(), 256) {
+			e.checkQueues(e.engine.QueueStats(some))
+		}
+	}
+	return e.conclude(vhosts), nil
+}
+
+// FindingsWith is the operator's Findings, for a caller that has just read the queues' figures.
+func (a *Admin) FindingsWith(queues []engine.QueueStats) []Finding {
+	e := a.Operator().examine("", DefaultPatience)
+	e.checkClients()
+	e.checkQueues(queues)
+	return e.conclude(a.catalog.VHosts())
+}
+
+// conclude runs the checks that follow those of the queues, and orders the findings.
+func (e *examination) conclude(vhosts []*catalog.VHost) []Finding {
+	for _, v := range vhosts {
 		e.checkExchanges(v)
 	}
 	e.checkAlarms()
@@ -103,7 +123,7 @@ func (u *Actor) Diagnose(vhost string, patience time.Duration) ([]Finding, error
 		return cmp.Or(slices.Index(kinds, a.Kind)-slices.Index(kinds, b.Kind), strings.Compare(a.VHost, b.VHost),
 			strings.Compare(a.Queue, b.Queue), strings.Compare(a.Cause, b.Cause))
 	})
-	return orEmpty(e.findings), nil
+	return orEmpty(e.findings)
 }
 
 // count returns a number with its noun.

@@ -2,11 +2,9 @@ package admin
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/record"
 )
@@ -34,21 +32,24 @@ type patient struct {
 // since returns how much a figure has changed since a tick.
 func (p *patient) since(t tick, f figure) int64 { return p.live[f] - p.past.at(t).value(f) }
 
-func (e *examination) checkQueues(v *catalog.VHost) {
-	for some := range slices.Chunk(keep(v.Queues(), func(q *catalog.Queue) bool { return !q.Hidden }), 256) {
-		stats := e.engine.QueueStats(some)
-		for i := range stats {
-			s := &stats[i]
-			p := patient{s, Finding{VHost: v.Name, Queue: s.Queue.Name}, queueFigures(&s.Stats), e.history[subject{queue: s.Queue.ID}], e.audienceOf(s.Queue.ID)}
+func (e *examination) checkQueues(stats []engine.QueueStats) {
+	for i := range stats {
+		s := &stats[i]
+		if s.Queue.Hidden {
+			continue
+		}
+		p := patient{QueueStats: s, about: Finding{VHost: s.Queue.VHost, Queue: s.Queue.Name}}
+		if s.Ready.Messages > 0 || s.Counters.Redelivered > 0 { // no other queue has a past worth looking up
+			p.live, p.past, p.audience = queueFigures(&s.Stats), e.history[subject{queue: s.Queue.ID}], e.audienceOf(s.Queue.ID)
 			// A loop or a stuck consumer is the cause of the backlog behind it.
 			if !e.checkLoop(&p) && (p.stuck == 0 || p.stuck < p.active) {
 				e.checkBacklog(&p)
 			}
-			e.checkLosses(&p)
-			e.checkDeadLetterExchange(&p)
-			e.checkQueueArguments(&p)
 			e.growing.consider(&p, e.ago(e.patience))
 		}
+		e.checkLosses(&p)
+		e.checkDeadLetterExchange(&p)
+		e.checkQueueArguments(&p)
 	}
 }
 

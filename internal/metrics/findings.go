@@ -32,7 +32,7 @@ func writeFindings(s *scrape, e *encoder) {
 			add(admin.Finding{Kind: kind}, 0)
 		}
 	}
-	for _, f := range s.options.Findings() {
+	for _, f := range s.options.Findings(s.queues().items) {
 		if f.VHost == "" || !s.excludes(f.VHost) {
 			add(f, 1)
 		}

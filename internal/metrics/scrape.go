@@ -25,6 +25,7 @@ type scrape struct {
 	now    time.Time
 	status engine.Status
 	churn  broker.Churn
+	hidden []*catalog.Queue // known once the queues have been read
 
 	usage       func() admin.Usage
 	counters    func() *lifetimeCounters
@@ -85,7 +86,12 @@ func (s *scrape) includedVHosts() []*catalog.VHost {
 }
 
 func (s *scrape) readQueues() objects[engine.QueueStats] {
-	queues := slices.DeleteFunc(s.broker.Catalog.Queues(), func(q *catalog.Queue) bool { return q.Hidden || s.excludes(q.VHost) })
+	queues := slices.DeleteFunc(s.broker.Catalog.Queues(), func(q *catalog.Queue) bool {
+		if q.Hidden {
+			s.hidden = append(s.hidden, q)
+		}
+		return q.Hidden || s.excludes(q.VHost)
+	})
 	return labelled(s, s.broker.Engine.QueueStats(queues), func(q *engine.QueueStats) string {
 		return labels("vhost", q.Queue.VHost, "queue", q.Queue.Name)
 	})
@@ -136,8 +142,8 @@ type lifetimeCounters struct{ all, quorum queue.Counters }
 // before the queues, so none is counted as both.
 func (s *scrape) sumCounters() *lifetimeCounters {
 	sums := &lifetimeCounters{s.status.Retired, s.status.RetiredQuorum}
-	hidden := slices.DeleteFunc(s.broker.Catalog.Queues(), func(q *catalog.Queue) bool { return !q.Hidden })
-	for _, queues := range [][]engine.QueueStats{s.queues().items, s.broker.Engine.QueueStats(hidden)} {
+	listed := s.queues().items
+	for _, queues := range [][]engine.QueueStats{listed, s.broker.Engine.QueueStats(s.hidden)} {
 		for i := range queues {
 			if sums.all.Add(&queues[i].Counters); typeOf(queues[i].Queue) == queue.Quorum {
 				sums.quorum.Add(&queues[i].Counters)

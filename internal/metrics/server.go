@@ -15,14 +15,15 @@ import (
 
 	"github.com/warren/warren/internal/admin"
 	"github.com/warren/warren/internal/broker"
+	"github.com/warren/warren/internal/engine"
 )
 
 // Options configure the metrics.
 type Options struct {
 	Logger      *slog.Logger
 	ClusterName func() string
-	// Findings, if set, returns all that is wrong.
-	Findings func() []admin.Finding
+	// Findings, if set, returns all that is wrong, given the figures of the queues.
+	Findings func([]engine.QueueStats) []admin.Finding
 	// Path is that of the aggregated metrics, with no slash at its end.
 	Path string
 	// PerObject has Path answer as Path/per-object does.

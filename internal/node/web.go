@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warren/warren/internal/admin"
 	"github.com/warren/warren/internal/config"
 	"github.com/warren/warren/internal/httpapi"
 	"github.com/warren/warren/internal/metrics"
@@ -41,7 +40,7 @@ func (n *Node) startPrometheus() (stop func(), err error) {
 	cfg := &n.options.Config.Prometheus
 	return n.startWeb(&cfg.Web, protocolMetrics, protocolSecureMetrics, metrics.New(n.Broker, n, metrics.Options{
 		Logger: n.options.Logger, ClusterName: n.Admin.ClusterName, Path: cfg.Path, PerObject: cfg.PerObject, Authenticate: cfg.Authenticate,
-		Findings: func() []admin.Finding { return n.Admin.Findings(n.Admin.Operator()) },
+		Findings: n.Admin.FindingsWith,
 	}))
 }
 
