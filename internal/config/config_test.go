@@ -270,6 +270,9 @@ func TestAnIgnoredPasswordFileStopsStartUp(t *testing.T) {
 func TestAdvancedConfigThatProtectsStopsStartUp(t *testing.T) {
 	for text, want := range map[string]string{
 		"[{rabbit, [\n% {auth_backends, []},\n{ssl_options , []}]}].": "a.config:3: Warren reads no Erlang terms, and would be less protected without ssl_options",
+		`[{rabbit, [{loopback_users, [<<"root">>]}]}].`:               "a.config:1: Warren reads no Erlang terms, and would be less protected without loopback_users",
+		`[{rabbitmq_management, [{tcp_config, [{ip, "::1"}]}]}].`:     "a.config:1: Warren reads no Erlang terms, and would be less protected without tcp_config",
+		`[{rabbit, [{loopback_users, []}]}].`:                         "<nil>",
 		"[{rabbit, [\n% {auth_backends, []},\n]}].":                   "<nil>",
 	} {
 		r := reader{readFile: func(string) ([]byte, error) { return []byte(text), nil }}

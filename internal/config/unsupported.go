@@ -125,7 +125,11 @@ func (r *reader) skipAdvanced(path string) error {
 	if err != nil {
 		return fmt.Errorf("read the configuration: %w; check the path and its permissions", err)
 	}
-	protection := regexp.MustCompile(`(?m)^[^%\n]*?\{\s*(auth_backends|auth_mechanisms|ssl_listeners|ssl_options|ssl_config|tcp_listeners)\s*,`)
+	text = regexp.MustCompile(`loopback_users\s*,\s*\[\s*(<<"guest">>\s*)?\]`).ReplaceAllFunc(text, func(harmless []byte) []byte {
+		return harmless[len("loopback_users"):]
+	})
+	protection := regexp.MustCompile(`(?m)^[^%\n]*?\{\s*(auth_backends|auth_mechanisms|loopback_users|default_user|default_pass|load_definitions|` +
+		`ssl_listeners|ssl_options|ssl_config|ssl_opts|tcp_listeners|tcp_config|listener)\s*,`)
 	if at := protection.FindSubmatchIndex(text); at != nil {
 		return fmt.Errorf("%s:%d: Warren reads no Erlang terms, and would be less protected without %s; move it to rabbitmq.conf, or remove it",
 			path, 1+bytes.Count(text[:at[2]], []byte("\n")), text[at[2]:at[3]])
