@@ -147,3 +147,17 @@ func TestCLICloseConnections(t *testing.T) {
 		b.await("/vhosts/$v/connections", `[]`)
 	}
 }
+
+func TestCLIUsageErrorsDoNotQuotePasswords(t *testing.T) {
+	b := parallelBox(t)
+	for line, code := range map[string]int{
+		"rabbitmqctl add_user $u -Xhunter2": 64, "rabbitmqctl change_password $u --hunter2": 64,
+		"rabbitmqadmin declare user name=$u password=my hunter2": 1,
+	} {
+		if o := b.fails(code, line); strings.Contains(o.stdout+o.stderr, "hunter2") {
+			t.Error(o)
+		}
+	}
+	b.run("rabbitmqctl add_user $u -- -Xhunter2")
+	b.as(b.user, "-Xhunter2").cannotConnect(530) // it logs in, but has no vhost
+}

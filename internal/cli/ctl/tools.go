@@ -84,7 +84,12 @@ func build(name string, getenv func(string) string, example string, groups ...gr
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}, // they are those of a command that is not here
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
-	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return misuse(c, err.Error()) })
+	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		if strings.Contains(c.Use, "password") { // the error would quote it
+			return misuse(c, "unknown or incomplete flag; put -- before a password that starts with a dash")
+		}
+		return misuse(c, err.Error())
+	})
 	s := &settings{}
 	s.target.Getenv = getenv
 	s.addFlags(root)

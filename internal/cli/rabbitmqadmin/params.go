@@ -3,6 +3,7 @@ package rabbitmqadmin
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -109,6 +110,8 @@ func (c *call) readParams(params []param, args []string) error {
 			}
 		case c.columns != "" && !named, strings.HasPrefix(c.params, "file") && len(args) == 1:
 			c.words = append(c.words, arg)
+		case flags.Lookup("password-hash") != nil:
+			return errors.New("an argument is not one of its name=value parameters; put a password that has spaces in quotes")
 		case named:
 			return fmt.Errorf(`argument "%s" is not recognised`, name)
 		default:
