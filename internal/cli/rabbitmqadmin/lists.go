@@ -96,7 +96,7 @@ func (c *call) checkFormat() error {
 
 // chooseColumns returns the columns to show, or nil for all, and asks the broker for just those.
 func (c *call) chooseColumns() []string {
-	columns := append(c.words, strings.Fields(strings.ReplaceAll(c.take("columns"), ",", " "))...)
+	columns := slices.Concat(c.words, strings.Fields(strings.ReplaceAll(c.take("columns"), ",", " ")))
 	if _, isJSON := jsonIndents[c.format]; len(columns) == 0 && !isJSON && c.depth == 1 && c.columns != everything {
 		v1, added, _ := strings.Cut(c.columns, "/")
 		if columns = strings.Fields(v1); c.v2 {
