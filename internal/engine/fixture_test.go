@@ -108,16 +108,19 @@ func storedDefinitions(v string) engine.Definitions {
 			{Name: "headers", Type: "headers"},
 			{Name: "hash", Type: "x-consistent-hash", Internal: true},
 			{Name: "deleted", Type: "fanout"},
+			{Name: "later", Type: catalog.DelayedType, Arguments: table("x-delayed-type", "fanout", "x-message-deduplication", true, "x-cache-size", 10)},
 		},
 		Queues: []record.Queue{
 			{Name: "plain"}, {Name: "left"}, {Name: "right", AutoDelete: true}, {Name: "deleted"},
 			{Name: "ranked", Arguments: table("x-max-priority", 5, "x-dead-letter-exchange", "", "x-dead-letter-routing-key", "dead")},
 			{Name: "timed", Arguments: table("x-message-ttl", 7_200_000)},
 			{Name: "counted", Arguments: table("x-queue-type", "quorum", "x-delivery-limit", 2)},
-			{Name: "dead"},
+			{Name: "dead"}, {Name: "due"},
+			{Name: "once", Arguments: table("x-message-deduplication", true)},
+			{Name: "retried", Arguments: table("x-delayed-retry-type", "all", "x-delayed-retry-min", 3_600_000)},
 		},
 		Bindings: []record.Binding{
-			{Source: "fanout", Destination: "left"}, {Source: "fanout", Destination: "right"},
+			{Source: "fanout", Destination: "left"}, {Source: "fanout", Destination: "right"}, {Source: "later", Destination: "due"},
 			{Source: "direct", Key: "k", Destination: "plain"}, {Source: "direct", Key: "unbound", Destination: "plain"},
 			{Source: "topic", Key: "a.#", Destination: "hash", ToExchange: true}, {Source: "hash", Key: "1", Destination: "plain"},
 			{Source: "headers", Destination: "plain", Arguments: table("x-match", "all", "colour", "red")},
@@ -137,6 +140,11 @@ func storedDefinitions(v string) engine.Definitions {
 
 func storedColoured(colour string) wire.Properties {
 	return storedPersistent().With(wire.ContentType, []byte("text/plain")).With(wire.Headers, table("colour", colour))
+}
+
+// storedOnce has an id, and is delayed by an hour where that is possible.
+func storedOnce() wire.Properties {
+	return storedPersistent().With(wire.Headers, table("x-deduplication-header", "id", "x-delay", 3_600_000))
 }
 
 func (b *storedBroker) populate(vhost string) {
@@ -169,8 +177,15 @@ func (b *storedBroker) populate(vhost string) {
 		b.send("", "ranked", storedPersistent().With(wire.Priority, []byte{priority}), fmt.Sprint("p", priority))
 	}
 	settleNext("ranked", queue.Reject)
-	b.send("", "timed", storedPersistent().With(wire.Expiration, []byte("3600000")), "one hour")
 	b.publish("timed", "two hours")
+	b.send("", "timed", storedPersistent().With(wire.Expiration, []byte("3600000")), "one hour") // out of order, so it has a deadline
+	b.send("later", "", storedOnce(), "delayed")
+	b.send("", "once", storedOnce(), "original")
+	b.publish("retried", "waiting")
+	settleNext("retried", queue.Requeue)
+	storedMust(t, b.client.EditQueue("dead", table("x-max-length", 7)))
+	b.ch.Note(nil, "key", "of the vhost")
+	b.ch.Note(b.engine.Catalog.VHost(vhost).Queue("dead"), "key", "of the queue")
 	b.send("", "counted", wire.NoProperties(), "parked", "twice", "fresh")
 	for range 5 {
 		settleNext("counted", queue.Requeue)
@@ -179,7 +194,7 @@ func (b *storedBroker) populate(vhost string) {
 }
 
 func storedVerify(t *testing.T, disk *vfs.Mem, crashed bool) {
-	if r := storedWantSound(t, disk); r.Queues != 14 || r.Messages != 30 {
+	if r := storedWantSound(t, disk); r.Queues != 20 || r.Messages != 36 {
 		t.Errorf("the report is %+v", r)
 	}
 	b, vhosts := storedOpen(t, disk), []string{"early", "late"}
@@ -193,6 +208,11 @@ func storedVerify(t *testing.T, disk *vfs.Mem, crashed bool) {
 		for _, v := range vhosts {
 			if b.enter(v); b.stats("timed").Ready.Messages != left {
 				t.Errorf("after %d hours, timed has %+v", 2-left, b.stats("timed").Ready)
+			}
+			for _, name := range []string{"due", "retried"} {
+				if ready := b.stats(name).Ready; ready.Messages != min(2-left, 1) {
+					t.Errorf("after %d hours, %s has %+v", 2-left, name, ready)
+				}
 			}
 		}
 		time.Sleep(time.Hour + time.Minute)
@@ -230,6 +250,14 @@ func (b *storedBroker) verifyDefinitions(v string) {
 	if o := b.stats("plain").Options; o.MaxLength != 100 || o.MaxLengthBytes != 5000 {
 		t.Errorf("the policies give %+v", o)
 	}
+	if o := b.stats("dead").Options; o.MaxLength != 7 {
+		t.Errorf("the edit gives %+v", o)
+	}
+	for want, notes := range map[string][]*record.Note{"of the vhost": host.Notes(), "of the queue": host.Queue("dead").Notes()} {
+		if len(notes) != 1 || notes[0].Key != "key" || notes[0].Value != want {
+			t.Errorf("the notes %s are %v", want, notes)
+		}
+	}
 }
 
 func (b *storedBroker) verifyMessages(crashed bool) {
@@ -252,6 +280,9 @@ func (b *storedBroker) verifyMessages(crashed bool) {
 		t.Errorf("dead gives %+v", d)
 	}
 	b.wantMessages("ranked", "p3", "p1", "p0")
+	b.send("later", "", storedOnce(), "duplicate")
+	b.send("", "once", storedOnce(), "duplicate")
+	b.wantMessages("once", "original")
 
 	b.send("direct", "k", storedPersistent(), "direct")
 	b.send("direct", "unbound", storedPersistent(), "alternate")
