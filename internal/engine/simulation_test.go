@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/engine"
+	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/record"
 	"github.com/warren/warren/internal/vfs"
@@ -215,6 +215,9 @@ func (s *simulation) verify(struck *atomic.Bool) error {
 	}
 	for _, q := range v.Queues() {
 		found[q.Name] = nil
+		if limit := s.engine.QueueStats([]*catalog.Queue{q})[0].Options.MaxLength; limit < 2*roomy {
+			found[limitOf(q.Name)] = []int{int(limit)}
+		}
 		if err := ch.Subscribe(q.Name, queue.Subscription{Tag: q.Name}); err != nil {
 			return err
 		}
@@ -248,16 +251,21 @@ func (s *simulation) verify(struck *atomic.Bool) error {
 	return nil
 }
 
-func (s *simulation) received(e *queue.Event) place {
-	id, err := idOf(e.Message.Message())
+func (s *simulation) placeOf(name string, m message.Message) place {
+	id, err := idOf(m)
 	if err != nil {
 		s.violate("%w", err)
 	}
-	p := place{e.Consumer.Queue.Name, id}
+	p := place{name, id}
 	if p.queue == graveyard { // a fanned-out letter may die in several queues
-		from, _ := e.Message.Message().Shown(0).Headers().Get("x-last-death-queue")
+		from, _ := m.Shown(0).Headers().Get("x-last-death-queue")
 		p.id = epitaph(place{string(from.Data), id})
 	}
+	return p
+}
+
+func (s *simulation) received(e *queue.Event) place {
+	p := s.placeOf(e.Consumer.Queue.Name, e.Message.Message())
 	if s.seen[p] && !e.Redelivered {
 		s.violate("%v came again without the flag redelivered", p)
 	}
@@ -322,6 +330,12 @@ func (s *simulation) step() error {
 		return s.publishLater()
 	case n < 7:
 		return s.move(name)
+	case n < 10:
+		return s.replay()
+	case n < 11:
+		return s.discard(name)
+	case n < 13:
+		return s.edit(name)
 	case n < 35:
 		return s.publishSome(name)
 	case n < 55:
@@ -343,6 +357,7 @@ func (s *simulation) step() error {
 		s.note("delete %s", name)
 		w := s.next()
 		delete(w, name)
+		delete(w, limitOf(name))
 		if delete(w, "bound "+name); name == "a" {
 			delete(w, idsOfA)
 		}
@@ -439,30 +454,6 @@ func (s *simulation) publishLater() error {
 	w := s.next()
 	w[inbox], s.unconfirmed = append(w[inbox], l.id), append(s.unconfirmed, len(s.history)-1)
 	return l.publish(s.publisher, later, "")
-}
-
-// move has an operator move a few messages to the inbox.
-func (s *simulation) move(name string) error {
-	w, chosen := s.next(), 0
-	result, err := s.client.Relocate(context.Background(), broker.Source{Name: name}, engine.Relocation{
-		Selection: engine.Selection{Statuses: []queue.Status{queue.Ready, queue.Delayed}}, Action: engine.Move, Target: inbox,
-		Choose: func(f *engine.Found) (bool, bool) {
-			id, _ := idOf(f.Message)
-			at := slices.Index(w[name], id)
-			if at < 0 || slices.Contains(w[inbox], id) {
-				return false, true
-			}
-			s.note("move %d from %s", id, name)
-			w[name], w[inbox] = slices.Delete(w[name], at, at+1), append(w[inbox], id)
-			slices.Sort(w[inbox])
-			chosen++
-			return true, chosen < 3
-		},
-	})
-	if err == nil && result.Done != chosen {
-		s.violate("moved %+v of %d", result, chosen)
-	}
-	return s.await(err)
 }
 
 // settleOn reports whether that changes what is stored.

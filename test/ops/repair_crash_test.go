@@ -53,6 +53,36 @@ func TestRepairsSurviveAPowerCut(t *testing.T) {
 	brokerOn(t, disk.Crash(9), quiet).holds("to", "b", "f")
 }
 
+func TestRepairsOfDelayedMessagesSurviveAPowerCut(t *testing.T) {
+	t.Parallel()
+	disk, quiet := vfs.NewMem(), slog.New(slog.DiscardHandler)
+	b := brokerOn(t, disk, quiet)
+	b.create("/exchanges/$v/later", `{"type":"x-delayed-message","durable":true,"arguments":{"x-delayed-type":"fanout"}}`)
+	b.addQueues("aside")
+	b.create("/queues/$v/q", `{"durable":true,"arguments":{"x-max-length":0,"x-overflow":"reject-publish"}}`)
+	b.bind("later", "q", "")
+	ch := b.channel()
+	for body, delay := range map[string]int{"parked": 1, "early": 3_600_000, "moved": 3_600_000, "deleted": 3_600_000, "left": 3_600_000} {
+		must(t, confirm(ch, "later", "", amqp.Publishing{Body: []byte(body), Headers: amqp.Table{"x-delay": delay}})) // transient, and kept all the same
+	}
+	b.await("/warren/findings", `[{"kind":"parked_messages","exchange":"later"}]`)
+	b.operate(204, "q", "edit", `{"unset":["x-max-length"]}`)
+	for seed, step := range []struct{ operation, body, counts, q, aside string }{
+		{"replay", `{"body":"early"}`, `{"delayed":3,"parked":1}`, "early", ""},
+		{"replay", `{"statuses":["parked"]}`, `{"delayed":3,"parked":0}`, "early parked", ""},
+		{"move", `{"body":"moved","destination":"aside"}`, `{"delayed":2,"parked":0}`, "early parked", "moved"},
+		{"delete", `{"body":"deleted"}`, `{"delayed":1,"parked":0}`, "early parked", "moved"},
+	} {
+		b.expect(200, "POST /warren/exchanges/$v/later/"+step.operation, step.body).is(`{"done":1}`)
+		disk = disk.Crash(uint64(seed))
+		b = brokerOn(t, disk, quiet)
+		b.expect(200, "POST /warren/exchanges/$v/later/browse", "").is(`{"counts":` + step.counts + `}`)
+		b.shows("q", `{}`, step.q)
+		b.shows("aside", `{}`, step.aside)
+	}
+	b.expect(200, "POST /warren/exchanges/$v/later/browse", "").is(`{"messages":[{"payload":"left"}]}`)
+}
+
 func TestAPowerCutDuringAMoveLeavesEachMessageInOnePlace(t *testing.T) {
 	t.Parallel()
 	const total = 5000
