@@ -58,12 +58,18 @@ const clinicDefinitions = `{"vhosts":[{"name":"v"},{"name":"other"}],
 	"users":[{"name":"app","password":"secret","tags":"management"},{"name":"ann","password":"secret","tags":"management"}],
 	"permissions":[{"vhost":"v","user":"app","configure":".*","write":".*","read":".*"},{"vhost":"v","user":"ann","configure":"","write":"","read":""}]}`
 
+// clinicMemoryBytes is what the broker always appears to use.
+const clinicMemoryBytes = 1 << 30
+
 func inClinic(t *testing.T, sizes engine.Sizes, test func(*clinic)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		logger, disk := slog.New(slog.DiscardHandler), vfs.NewMem()
 		sizes.JournalFile, sizes.Reserve = 64<<10, 64<<10
-		e, err := engine.Open(disk, engine.Options{Logger: logger, Sizes: sizes, FirstSettings: func() ([]catalog.Setting, error) { return nil, nil }})
+		e, err := engine.Open(disk, engine.Options{
+			Logger: logger, Sizes: sizes, FirstSettings: func() ([]catalog.Setting, error) { return nil, nil },
+			MemoryBytes: 2 * clinicMemoryBytes, MemoryUsage: func() int64 { return clinicMemoryBytes },
+		})
 		must(t, err)
 		b := broker.New(e, broker.Options{Logger: logger, MaxMessageBytes: 1 << 20})
 		a := New(b, new(fakeHost), Options{HashingAlgorithm: "rabbit_password_hashing_sha256"})

@@ -132,7 +132,7 @@ func (e *examination) checkLosses(p *patient) {
 	if n := p.Parked.Messages; n > 0 {
 		e.report(ParkedMessages, p.about,
 			fmt.Sprintf("Queue '%s' has parked %s that died with no dead-letter queue to go to.", p.Queue.Name, count(n, "message")),
-			"Look at them with `warren queue browse`, then replay or delete them.")
+			"Look at them with `warren queue browse --status parked`, then replay or delete them with the same flag.")
 	}
 	if n := p.Counters.Dropped[record.Damaged]; n > 0 {
 		e.report(DamagedMessages, p.about,

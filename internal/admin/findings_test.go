@@ -105,6 +105,37 @@ func TestFindsARedeliveryLoop(t *testing.T) {
 	})
 }
 
+func TestFindsMessagesParkedInAnExchange(t *testing.T) {
+	examined(t, func(c *clinic) {
+		must(c.t, c.ch.ExchangeDeclare("later", "x-delayed-message", true, false, false, false, amqp.Table{"x-delayed-type": "fanout"}))
+		c.declare("orders", amqp.Table{"x-max-length": 1, "x-overflow": "reject-publish"})
+		must(c.t, c.ch.QueueBind("orders", "", "later", false, nil))
+		for _, delay := range []int{10, 20, 3_600_000} {
+			must(c.t, c.ch.Publish("later", "", false, false, amqp.Publishing{Headers: amqp.Table{"x-delay": delay}}))
+		}
+		time.Sleep(5 * time.Second)
+		equal(c.t, "exchange", c.finds(ParkedMessages, "1 delayed message ").Exchange, "later")
+		_, err := c.ch.QueuePurge("orders", false)
+		must(c.t, err)
+		_, err = c.Repair(c.t.Context(), Source{"v", "later", true}, Replay, RepairRequest{Filter: Filter{Statuses: []string{"parked"}}}, nil)
+		must(c.t, err)
+		c.healthy()
+	})
+}
+
+func TestFindsTheMemoryAlarm(t *testing.T) {
+	examined(t, func(c *clinic) {
+		c.admin.engine.SetMemoryLimit(clinicMemoryBytes - 1)
+		time.Sleep(time.Second)
+		if f := c.finds(AlarmInForce, "memory"); f.Severity != Critical || !strings.Contains(f.Remedy, "vm_memory_high_watermark") {
+			c.t.Fatalf("finding = %+v", f)
+		}
+		c.admin.engine.SetMemoryLimit(2 * clinicMemoryBytes)
+		time.Sleep(time.Second)
+		c.healthy()
+	})
+}
+
 func TestFindsParkedMessages(t *testing.T) {
 	examined(t, func(c *clinic) {
 		c.declare("orders", amqp.Table{"x-queue-type": "quorum"})

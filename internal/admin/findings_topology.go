@@ -23,7 +23,7 @@ func (e *examination) checkExchanges(v *catalog.VHost) {
 		if n := s.Parked.Messages; n > 0 {
 			e.report(ParkedMessages, about,
 				fmt.Sprintf("Exchange '%s' has parked %s that fell due while the queues for them were full.", x.Name, count(n, "delayed message")),
-				"Make room in those queues, then replay the messages with `warren queue replay`.")
+				"Make room in those queues, then replay the messages with `warren queue replay --exchange --status parked`.")
 		}
 		for name := range x.Arguments.All() {
 			if meant, ok := spelling.Nearest(string(name), []string{catalog.AlternateExchange}); ok && meant != string(name) {
