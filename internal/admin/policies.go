@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"maps"
 
@@ -88,7 +89,11 @@ func (u *Actor) SetPolicy(kind PolicyKind, vhost, name string, s PolicySettings)
 	if err := cmp.Or(u.enterAs(kind.role(), vhost), err); err != nil {
 		return false, err
 	}
-	return u.store(p)
+	logLosses := u.foreseeLosses(p, false)
+	if created, err = u.store(p); err == nil {
+		logLosses()
+	}
+	return created, err
 }
 
 // ClearPolicy removes a policy.
@@ -96,5 +101,27 @@ func (u *Actor) ClearPolicy(kind PolicyKind, vhost, name string) error {
 	if err := u.enterAs(kind.role(), vhost); err != nil {
 		return err
 	}
-	return u.remove(&catalog.Policy{VHost: vhost, Name: name, Operator: bool(kind)})
+	p := &catalog.Policy{VHost: vhost, Name: name, Operator: bool(kind)}
+	logLosses := u.foreseeLosses(p, true)
+	err := u.remove(p)
+	if err == nil {
+		logLosses()
+	}
+	return err
+}
+
+// foreseeLosses makes a dry run, and returns what puts its losses in the log once the change is made.
+// The change does not wait for a long queue to be read, so the counts may be too low.
+func (u *Actor) foreseeLosses(p *catalog.Policy, remove bool) (log func()) {
+	ctx, cancel := context.WithTimeout(context.Background(), searchPatience)
+	defer cancel()
+	preview, err := u.previewPolicy(ctx, p, remove) // the change itself reports a bad policy
+	return func() {
+		for _, q := range preview.Queues {
+			if l := q.Loss; l.Messages > 0 {
+				u.admin.options.Logger.Warn("a change of policy takes messages out of a queue", "vhost", p.VHost, "policy", p.Name, "queue", q.Name,
+					"dropped", l.Dropped, "dead_lettered", l.DeadLettered, "parked", l.Parked, "counted_all", err == nil)
+			}
+		}
+	}
 }

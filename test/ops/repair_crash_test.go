@@ -111,18 +111,38 @@ func TestAPowerCutDuringAMoveLeavesEachMessageInOnePlace(t *testing.T) {
 	after.get("/queues/$v/to").is(`{"messages":0,"message_stats":{"deliver_no_ack":5000}}`)
 }
 
-func TestTheLogOfA406ListsEveryDifference(t *testing.T) {
-	t.Parallel()
+// loggingBroker also returns what reads its log so far.
+func loggingBroker(t *testing.T) (box, func() string) {
+	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	must(t, err)
 	t.Cleanup(func() { log.Close() })
-	b := brokerOn(t, vfs.NewMem(), slog.New(slog.NewTextHandler(log, nil)))
+	return brokerOn(t, vfs.NewMem(), slog.New(slog.NewTextHandler(log, nil))), func() string {
+		text, err := os.ReadFile(log.Name())
+		must(t, err)
+		return string(text)
+	}
+}
+
+func TestTheLogSaysWhatAPolicyDiscards(t *testing.T) {
+	t.Parallel()
+	b, logged := loggingBroker(t)
+	b.addQueues("long", "short")
+	b.stock("long", 100, numberedBody)
+	b.create("/policies/$v/cap", `{"pattern":".*","definition":{"max-length":10}}`)
+	if text := logged(); !strings.Contains(text, "policy=cap queue=long dropped=90 ") || strings.Contains(text, "queue=short") {
+		t.Fatalf("the log is %s", text)
+	}
+}
+
+func TestTheLogOfA406ListsEveryDifference(t *testing.T) {
+	t.Parallel()
+	b, logged := loggingBroker(t)
 	b.create("/queues/$v/q", `{"durable":true,"arguments":{"x-max-length":5,"x-message-ttl":7}}`)
-	_, err = b.channel().QueueDeclare("q", true, true, false, false, amqp.Table{"x-max-length": 6, "x-expires": 8})
+	_, err := b.channel().QueueDeclare("q", true, true, false, false, amqp.Table{"x-max-length": 6, "x-expires": 8})
 	equal(t, "the reply code", replyCode(err), 406)
-	text, err := os.ReadFile(log.Name())
-	must(t, err)
-	_, line, _ := strings.Cut(string(text), "inequivalent arg")
+	text := logged()
+	_, line, _ := strings.Cut(text, "inequivalent arg")
 	line, _, _ = strings.Cut(line, "\n")
 	for _, name := range []string{"auto_delete", "x-max-length", "x-message-ttl", "x-expires"} {
 		if !strings.Contains(line, "'"+name+"'") {

@@ -126,6 +126,8 @@ func TestPolicyDryRunOnTheCommandLine(t *testing.T) {
 	b.run(`warren ctl set_policy -p $v low ^q {"max-length":2}`)
 	b.run("warren ctl clear_policy -p $v --dry-run high").says("100 -> 2 (policy 'low')").says("8 messages would go")
 	b.get("/queues/$v/q").is(`{"messages":10,"policy":"high"}`)
-	b.run("warren ctl clear_policy -p $v high")
+	if o := b.run("warren ctl clear_policy -p $v high"); !strings.Contains(o.stderr, "loses 8 of its 10") {
+		t.Fatal(o)
+	}
 	b.await("/queues/$v/q", `{"messages":2}`)
 }

@@ -85,12 +85,17 @@ func clearPolicy(path string) func(*call) error {
 }
 
 func (c *call) changePolicy(r client.Request) error {
-	if !c.isOn("dry-run") {
-		return c.send(r.Method, r.Path, r.Body)
-	}
 	var preview admin.Preview
-	r.Path = "/warren/dry-run" + r.Path
-	if _, err := c.do(r, &preview); err != nil {
+	trial := r
+	trial.Path = "/warren/dry-run" + r.Path
+	_, err := c.do(trial, &preview)
+	if !c.isOn("dry-run") { // the change itself reports a bad policy
+		if err = c.send(r.Method, r.Path, r.Body); err == nil {
+			repair.PrintLosses(c.cmd.ErrOrStderr(), preview)
+		}
+		return err
+	}
+	if err != nil {
 		return err
 	}
 	if c.formatter == "json" {

@@ -56,7 +56,7 @@ func (c *call) edit(e editBody, dryRun bool) error {
 		return nil
 	}
 	printPreview(c.out, p)
-	if c.mayAsk() && slices.ContainsFunc(p.Queues, func(q admin.QueueChange) bool { return q.Loss.Messages > 0 || q.MayExpire }) {
+	if c.mayAsk() && slices.ContainsFunc(p.Queues, loses) {
 		if err := c.ask("Go ahead?"); err != nil {
 			return err
 		}
@@ -77,6 +77,13 @@ func PrintDryRun(w io.Writer, p admin.Preview) {
 	}
 	render.Linef(w, "Dry run: %d of the queues would change, and %s would go. Nothing was changed.", len(p.Queues), messages(lost))
 }
+
+// PrintLosses says what a change does to the queues that it takes messages from.
+func PrintLosses(w io.Writer, p admin.Preview) {
+	printPreview(w, admin.Preview{Queues: slices.DeleteFunc(slices.Clone(p.Queues), func(q admin.QueueChange) bool { return !loses(q) })})
+}
+
+func loses(q admin.QueueChange) bool { return q.Loss.Messages > 0 || q.MayExpire }
 
 func printPreview(w io.Writer, p admin.Preview) {
 	for _, q := range p.Queues {
