@@ -119,11 +119,37 @@ func (ch *Channel) Settle(tag uint64, multiple bool, outcome queue.Outcome, caus
 
 // Note is engine.Batch.Note, for a queue of the client's vhost or, with nil, for the vhost.
 func (ch *Channel) Note(q *catalog.Queue, key, value string) {
+	ch.note(ch.client.openBatch(), q, key, value)
+}
+
+// NoteNow is Note in a batch of its own. Any goroutine may call it.
+func (ch *Channel) NoteNow(q *catalog.Queue, key, value string) {
+	ch.submitAside(func(batch *engine.Batch) { ch.note(batch, q, key, value) })
+}
+
+// AckNow acknowledges deliveries in a batch of its own. Any goroutine may call it.
+func (ch *Channel) AckNow(tags []uint64) {
+	ch.submitAside(func(batch *engine.Batch) {
+		for _, tag := range tags {
+			batch.Settle(ch.state, tag, false, queue.Ack, 0)
+		}
+	})
+}
+
+func (ch *Channel) submitAside(fill func(*engine.Batch)) {
+	c := ch.client
+	batch := c.broker.newBatch()
+	defer c.broker.recycle(batch)
+	fill(batch)
+	c.session.Submit(batch)
+}
+
+func (ch *Channel) note(batch *engine.Batch, q *catalog.Queue, key, value string) {
 	note := &record.Note{VHost: ch.client.VHost, Key: key, Value: value}
 	if q != nil {
 		note.Queue = q.ID
 	}
-	ch.client.openBatch().Note(ch.state, note)
+	batch.Note(ch.state, note)
 }
 
 // Recover requeues every unacknowledged delivery.

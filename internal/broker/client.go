@@ -117,6 +117,9 @@ func (c *Client) Close() {
 	}
 }
 
+// Host returns the client's vhost, even if that has been deleted since.
+func (c *Client) Host() *catalog.VHost { return c.session.VHost }
+
 // SessionID identifies the client in the engine's statistics, and as the owner of queues.
 func (c *Client) SessionID() uint64 { return c.session.ID() }
 

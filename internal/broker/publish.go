@@ -48,6 +48,27 @@ func (ch *Channel) Publish(address []byte, properties wire.Properties, body []by
 	return nil
 }
 
+// Copies returns how many queues the last message published was routed to.
+func (ch *Channel) Copies() int { return len(ch.route.Queues) }
+
+// Replay is Publish to just one queue, for a message that was published
+// earlier and that a binding which the client has made since would have matched.
+func (ch *Channel) Replay(q *catalog.Queue, address []byte, properties wire.Properties, body []byte) error {
+	e := message.Envelope{Address: address, Properties: properties}
+	if err := ch.prepare(&e, uint64(len(body))); err != nil {
+		return err
+	}
+	name, _ := wire.SplitAddress(address)
+	route := catalog.Route{Exchange: q.Host.Exchange(string(name)), Queues: []*catalog.Queue{q}}
+	if route.Exchange == nil {
+		return q.Host.NoExchange(string(name))
+	}
+	batch := ch.client.openBatch()
+	e.TimeMillis = batch.NowMillis
+	batch.Publish(ch.state, batch.Arena.Encode(&e, body), &route, false)
+	return nil
+}
+
 // Begin starts a message whose body will come through Continue.
 func (ch *Channel) Begin(address []byte, properties wire.Properties, bodySize uint64) error {
 	e := message.Envelope{Address: address, Properties: properties}
@@ -65,7 +86,7 @@ func (ch *Channel) Missing() int { return ch.draft.Missing() }
 func (ch *Channel) Continue(piece []byte, mandatory bool) error {
 	ch.draft.Write(piece)
 	if ch.draft.Missing() > 0 {
-		return ch.checkMemory()
+		return ch.CheckMemory()
 	}
 	if ch.transaction != nil {
 		return ch.postpone(ch.transaction.arena.Adopt(&ch.draft), mandatory)
@@ -81,9 +102,9 @@ func (ch *Channel) Continue(piece []byte, mandatory bool) error {
 	return nil
 }
 
-// checkMemory refuses what cannot be paused. Unfinished bodies that all waited
+// CheckMemory refuses what cannot be paused. Unfinished bodies that all waited
 // for memory would wait for each other.
-func (ch *Channel) checkMemory() error {
+func (ch *Channel) CheckMemory() error {
 	b := ch.client.broker
 	if limit := b.options.MemoryBytes; limit > 0 && b.Engine.Pool.InUse() > limit {
 		return wire.Errorf(wire.PreconditionFailed, "messages that are still arriving have reached the memory limit of %d MB; publish this one again later", limit>>20)

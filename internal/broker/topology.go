@@ -155,7 +155,7 @@ func (c *Client) DeleteExchange(name string, ifUnused, wait bool) error {
 
 // Bind adds a binding unless it exists.
 func (c *Client) Bind(r record.Binding, wait bool) error {
-	if err := c.checkBinding(&r); err != nil {
+	if err := c.CheckBinding(&r); err != nil {
 		return err
 	}
 	return c.session.Bind(r, wait)
@@ -163,13 +163,14 @@ func (c *Client) Bind(r record.Binding, wait bool) error {
 
 // Unbind removes a binding if it exists.
 func (c *Client) Unbind(r record.Binding, wait bool) error {
-	if err := c.checkBinding(&r); err != nil {
+	if err := c.CheckBinding(&r); err != nil {
 		return err
 	}
 	return c.session.Unbind(r, wait)
 }
 
-func (c *Client) checkBinding(r *record.Binding) error {
+// CheckBinding asks for the rights that Bind and Unbind need.
+func (c *Client) CheckBinding(r *record.Binding) error {
 	c.Submit()
 	kind := "queue"
 	if r.ToExchange {

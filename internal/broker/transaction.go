@@ -51,7 +51,7 @@ func (ch *Channel) postpone(ref message.Ref, mandatory bool) error {
 	if err := ch.findRoute(address, ref.Message()); err != nil {
 		return err
 	}
-	return ch.checkMemory()
+	return ch.CheckMemory()
 }
 
 func notTransactional() error {

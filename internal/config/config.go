@@ -21,6 +21,8 @@ type Config struct {
 	Socket                  Socket
 	Management              Management
 	Prometheus              Prometheus
+	MQTT                    MQTT
+	WebMQTT                 WebMQTT
 
 	// These are created on first start.
 	DefaultUser, DefaultPass, DefaultVhost      string

@@ -240,7 +240,7 @@ func TestWarnings(t *testing.T) {
 		"listener.tcp.main = 1":                                    "did you mean listeners.tcp.main?",
 		"default_pas = hunter2":                                    "did you mean default_pass?",
 		"hipe_compile = $(UNSET)":                                  "ignoring hipe_compile, which is not a setting of Warren",
-		"mqtt.listeners.tcp.1 = 127.0.0.1:1883":                    "not a setting of Warren",
+		"stomp.default_topic_exchange = amq.topic":                 "not a setting of Warren",
 		"auth_mechanisms.1 = PLAIN\nauth_mechanisms.2 = ANONYMOUS": "ignoring this line: Warren does not offer this mechanism",
 		"default_pass = hunter2#hunter2":                           "put the value in single quotes",
 		`default_pass = "hunter2" # with a space`:                  "only single quotes are removed",

@@ -89,6 +89,7 @@ func (r *reader) config() (Config, []string, error) {
 		return Config{}, r.warnings, err
 	}
 	c.Files, c.Listeners, c.TLSListeners = r.files, distinct(c.Listeners), distinct(c.TLSListeners)
+	c.MQTT.Listeners, c.MQTT.TLSListeners = distinct(c.MQTT.Listeners), distinct(c.MQTT.TLSListeners)
 	return c, r.warnings, nil
 }
 

@@ -35,7 +35,7 @@ const anyName = "NAME"
 // settings are applied in this order, whatever the file's, so that a row
 // overrides those above it.
 var settings = slices.Concat(amqpListenerSettings, tlsSettings("ssl_options", func(c *Config) *TLS { return &c.TLS }),
-	accessSettings, nodeSettings, limitSettings, managementSettings, prometheusSettings, logSettings)
+	accessSettings, nodeSettings, limitSettings, managementSettings, prometheusSettings, mqttSettings, logSettings)
 
 var amqpListenerSettings = []setting{
 	{env: "RABBITMQ_NODE_IP_ADDRESS", set: setDefaultHost,

@@ -38,11 +38,11 @@ var refusals = []refusal{
 		reason: "Warren lets administrators change operator policies"},
 	{keys: []string{"credential_validator"},
 		reason: "Warren does not check the strength of passwords"},
-	{keys: []string{"proxy_protocol"}, harmless: []string{"false"},
+	{keys: []string{"proxy_protocol", "mqtt.proxy_protocol", "web_mqtt.proxy_protocol"}, harmless: []string{"false"},
 		reason: "Warren would take the proxy's address for the client's"},
 }
 
-var tlsKeys = []string{"ssl_options", "management.ssl", "prometheus.ssl"}
+var tlsKeys = []string{"ssl_options", "management.ssl", "prometheus.ssl", "web_mqtt.ssl"}
 
 // needless are keys that get no warning, because Warren does well whatever they
 // say. They take precedence over refusals.
@@ -50,6 +50,8 @@ var needless = slices.Concat(
 	[]string{
 		"deprecated_features", "definitions.hashing.algorithm", "collect_statistics", "collect_statistics_interval",
 		"tcp_listen_options.backlog", "tcp_listen_options.exit_on_close", "tcp_listen_options.linger",
+		"mqtt.num_acceptors", "mqtt.tcp_listen_options.backlog", "mqtt.durable_queue_type", "mqtt.retained_message_store_dets_sync_interval",
+		"web_mqtt.num_acceptors", "web_mqtt.tcp.backlog",
 	},
 	below(tlsKeys, "honor_cipher_order", "honor_ecc_order", "secure_renegotiate", "client_renegotiation",
 		"dhfile", "log_alert", "log_level", "bypass_pem_cache"),

@@ -24,6 +24,10 @@ const (
 	protocolHTTPS         = "https"
 	protocolMetrics       = "http/prometheus"
 	protocolSecureMetrics = "https/prometheus"
+	protocolMQTT          = "mqtt"
+	protocolMQTTS         = "mqtt/ssl"
+	protocolWebMQTT       = "http/web-mqtt"
+	protocolSecureWebMQTT = "https/web-mqtt"
 )
 
 // port describes a listener to open.

@@ -20,6 +20,7 @@ import (
 	"github.com/warren/warren/internal/control"
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/httpapi"
+	"github.com/warren/warren/internal/mqtt"
 	"github.com/warren/warren/internal/socket"
 	"github.com/warren/warren/internal/vfs"
 )
@@ -53,14 +54,15 @@ type Node struct {
 	// Addrs are where it listens for AMQP, those with TLS last.
 	Addrs []net.Addr
 
-	options   Options
-	startedAt time.Time
-	memory    memory
-	listeners listeners
-	amqp      *amqp.Server
-	services  services
-	control   *webServer     // or nil
-	draining  sync.WaitGroup // web servers that are finishing their requests
+	options      Options
+	startedAt    time.Time
+	memory       memory
+	listeners    listeners
+	amqp         *amqp.Server
+	services     services
+	mqttCounters mqtt.Counters
+	control      *webServer     // or nil
+	draining     sync.WaitGroup // web servers that are finishing their requests
 
 	stopAsked chan struct{}
 	askToStop func()

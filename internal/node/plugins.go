@@ -3,10 +3,12 @@ package node
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
 	"github.com/warren/warren/internal/admin"
+	"github.com/warren/warren/internal/mqtt"
 	"github.com/warren/warren/internal/plugins"
 )
 
@@ -18,6 +20,8 @@ func (n *Node) starters() map[string]starter {
 	return map[string]starter{
 		plugins.Management: n.startManagement,
 		plugins.Prometheus: n.startPrometheus,
+		plugins.MQTT:       n.startMQTT,
+		plugins.WebMQTT:    n.startWebMQTT,
 	}
 }
 
@@ -27,6 +31,7 @@ type services struct {
 	explicit []string
 	running  map[string]func() // to the function that stops it
 	closed   bool
+	mqtt     *mqtt.Server // the last one started
 }
 
 // usable fails for a plugin that enabling would not provide.
@@ -80,9 +85,10 @@ func (n *Node) startMissingLocked(names []string) error {
 // stopUnlistedLocked stops whatever s.explicit does not call for.
 func (s *services) stopUnlistedLocked() {
 	wanted := plugins.WithDependencies(s.explicit)
-	for name, stop := range s.running {
+	// By name, MQTT stops before its WebSockets, whose clients are then told that it is shutting down.
+	for _, name := range slices.Sorted(maps.Keys(s.running)) {
 		if !slices.Contains(wanted, name) {
-			stop()
+			s.running[name]()
 			delete(s.running, name)
 		}
 	}

@@ -60,7 +60,6 @@ func TestAPluginThatCannotStartChangesNothing(t *testing.T) {
 	r.awaitLog("rabbitmq_shovel")
 	wantError(t, r.SetPlugin(plugins.Prometheus, true), "the port is in use")
 	wantError(t, r.SetPlugin("rabbitmq_stomp", true), "no plugin")
-	wantError(t, r.SetPlugin(plugins.MQTT, true), "does not have rabbitmq_mqtt")
 	r.wantRunning("")
 	if text, _ := os.ReadFile(plugins.File("", dir)); string(text) != "[rabbitmq_shovel].\n" {
 		t.Errorf("the file now says %q", text)

@@ -40,8 +40,12 @@ func (ls *listeners) advice(spoken speech) string {
 		speechHTTP: {
 			protocolHTTP: "the management API (http://)", protocolHTTPS: "the management API (https://)",
 			protocolMetrics: "metrics (http://)", protocolSecureMetrics: "metrics (https://)",
+			protocolWebMQTT: "MQTT over WebSocket (ws://)", protocolSecureWebMQTT: "MQTT over WebSocket (wss://)",
 		},
-		speechTLS: {protocolAMQPS: "amqps://", protocolHTTPS: "the management API (https://)", protocolSecureMetrics: "metrics (https://)"},
+		speechTLS: {
+			protocolAMQPS: "amqps://", protocolHTTPS: "the management API (https://)", protocolSecureMetrics: "metrics (https://)",
+			protocolMQTTS: "mqtts://", protocolSecureWebMQTT: "MQTT over WebSocket (wss://)",
+		},
 	}[spoken]
 	var ports []string
 	for _, l := range ls.all() {

@@ -42,10 +42,10 @@ const (
 	asFlag   encoding = 1
 	asUint16 encoding = 2
 	asUint32 encoding = 4
-	asVarint encoding = iota + 2
-	asText
-	asData
-	asPair
+	asVarint encoding = 5
+	asText   encoding = 6
+	asData   encoding = 7
+	asPair   encoding = 8
 )
 
 const (
