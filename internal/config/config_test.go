@@ -31,6 +31,12 @@ func TestDefault(t *testing.T) {
 			Web: Web{"management", Endpoint{Port: "15672", On: true}, Endpoint{Port: "15671"}, secure("management.ssl")}},
 		Prometheus: Prometheus{Path: "/metrics",
 			Web: Web{"prometheus", Endpoint{Host: "127.0.0.1", Port: "15692", On: true}, Endpoint{Host: "127.0.0.1", Port: "15691"}, secure("prometheus.ssl")}},
+		MQTT: MQTT{
+			Listeners: []string{":1883"}, VHost: "/", Exchange: "amq.topic", AllowAnonymous: true, AnonymousPass: "guest",
+			CertifiedID: CertificateLogin{SANType: "dns"}, DisconnectUnauthorized: true, MaxSessionExpirySeconds: 86400,
+			Prefetch: 256, TopicAliasMaximum: 16, MaxConnectBytes: 64 << 10, MaxPacketBytes: 16 << 20, MaxRetainedBytes: 64 << 20,
+		},
+		WebMQTT:     WebMQTT{Path: "/ws", Web: Web{"web_mqtt", Endpoint{Port: "15675", On: true}, Endpoint{Port: "15676"}, secure("web_mqtt.ssl")}},
 		DefaultUser: "guest", DefaultPass: "guest", DefaultVhost: "/", LoopbackUsers: []string{"guest"},
 		DefaultUserTags: []string{"administrator"}, DefaultConfigure: ".*", DefaultWrite: ".*", DefaultRead: ".*",
 		Mechanisms: []string{"PLAIN", "AMQPLAIN"}, CertificateLogin: CertificateLogin{From: "distinguished_name", SANType: "dns"},

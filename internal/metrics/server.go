@@ -16,6 +16,7 @@ import (
 	"github.com/warren/warren/internal/admin"
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/engine"
+	"github.com/warren/warren/internal/mqtt"
 )
 
 // Options configure the metrics.
@@ -30,6 +31,8 @@ type Options struct {
 	PerObject bool
 	// Authenticate asks for the password of a user who may monitor.
 	Authenticate bool
+	// MQTT, if set, is its share of the counts of messages.
+	MQTT *mqtt.Counters
 }
 
 // Host is the node around the broker.

@@ -30,7 +30,11 @@ const upkeep packet.Version = 0
 // Counters are MQTT's share of the engine's counts. They outlast a server. The zero value is ready.
 type Counters struct {
 	byVersion [packet.V5 + 1][countKinds]atomic.Uint64
+	inUse     atomic.Bool
 }
+
+// InUse reports whether there has been a server.
+func (c *Counters) InUse() bool { return c.inUse.Load() }
 
 // Of returns a count for the clients of one version.
 func (c *Counters) Of(v packet.Version, count Count) uint64 { return c.byVersion[v][count].Load() }

@@ -62,6 +62,7 @@ type home struct {
 // the wills of the clients that were connected when the last one stopped.
 func NewServer(b *broker.Broker, o Options) *Server {
 	s := &Server{broker: b, options: o, homes: map[*catalog.VHost]*home{}, refusals: rate.Sometimes{First: 50, Interval: time.Second}}
+	o.Counters.inUse.Store(true)
 	for _, v := range b.Catalog.VHosts() {
 		if notes := v.Notes(); len(notes) > 0 {
 			s.homeOf(v).wills.recover(notes)

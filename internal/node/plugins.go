@@ -34,15 +34,6 @@ type services struct {
 	mqtt     *mqtt.Server // the last one started
 }
 
-// usable fails for a plugin that enabling would not provide.
-func (n *Node) usable(name string) error {
-	p, err := plugins.Find(name)
-	if err == nil && !p.BuiltIn && n.starters()[p.Name] == nil {
-		return fmt.Errorf("this version of Warren does not have %s (%s)", p.Name, p.Description)
-	}
-	return err
-}
-
 // listed returns the explicitly enabled plugins. The file is read each time,
 // since the command line and people change it too.
 func (n *Node) listed(otherwise []string) ([]string, error) {
@@ -58,7 +49,7 @@ func (n *Node) startPlugins() error {
 		return err
 	}
 	for _, name := range names {
-		if err := n.usable(name); err != nil {
+		if _, err := plugins.Find(name); err != nil {
 			n.options.Logger.Warn("ignoring an enabled plugin", "file", n.options.PluginsFile, "cause", err)
 		}
 	}
@@ -106,9 +97,6 @@ func (n *Node) stopPlugins() {
 func (n *Node) SetPlugin(name string, enabled bool) error {
 	change := plugins.Disable
 	if enabled {
-		if err := n.usable(name); err != nil {
-			return err
-		}
 		change = plugins.Enable
 	}
 	s := &n.services

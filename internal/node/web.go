@@ -40,7 +40,7 @@ func (n *Node) startPrometheus() (stop func(), err error) {
 	cfg := &n.options.Config.Prometheus
 	return n.startWeb(&cfg.Web, protocolMetrics, protocolSecureMetrics, metrics.New(n.Broker, n, metrics.Options{
 		Logger: n.options.Logger, ClusterName: n.Admin.ClusterName, Path: cfg.Path, PerObject: cfg.PerObject, Authenticate: cfg.Authenticate,
-		Findings: n.Admin.FindingsWith,
+		Findings: n.Admin.FindingsWith, MQTT: &n.mqttCounters,
 	}))
 }
 

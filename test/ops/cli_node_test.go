@@ -23,7 +23,7 @@ func TestCLIDiagnostics(t *testing.T) {
 func TestCLIPluginsList(t *testing.T) {
 	t.Parallel()
 	o := reserve(t).run("rabbitmq-plugins list")
-	for _, plugin := range []string{"rabbitmq_management", "rabbitmq_prometheus"} {
+	for _, plugin := range []string{"rabbitmq_management", "rabbitmq_mqtt", "rabbitmq_prometheus"} {
 		if !regexp.MustCompile(`(?m)^\[[Ee]\*\] ` + plugin + ` +\d\S*$`).MatchString(o.stdout) {
 			t.Errorf("%s is not shown as enabled and running by %v", plugin, o)
 		}

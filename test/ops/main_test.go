@@ -24,6 +24,9 @@ func TestMain(m *testing.M) {
 	if err == nil {
 		shared, err = launch(dir)
 	}
+	if err == nil {
+		err = shared.node.SetPlugin(plugins.WebMQTT, true)
+	}
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -55,6 +58,7 @@ func launch(dir string, settings ...string) (*broker, error) {
 func launchWith(o node.Options, settings ...string) (*broker, error) {
 	settings = append([]string{
 		"management.tcp.ip = 127.0.0.1", "management.tcp.port = 0", "prometheus.tcp.port = 0",
+		"mqtt.listeners.tcp.default = 127.0.0.1:0", "web_mqtt.tcp.ip = 127.0.0.1", "web_mqtt.tcp.port = 0",
 		"password_hashing_module = rabbit_password_hashing_sha256", // the default is slow on purpose
 	}, settings...)
 	cfg, _, err := config.Parse("settings", []byte(strings.Join(settings, "\n")), func(string) string { return "" })
@@ -77,6 +81,16 @@ func launchWith(o node.Options, settings ...string) (*broker, error) {
 		}
 	}
 	return b, nil
+}
+
+// address returns where the broker listens for a protocol, if it does.
+func (b *broker) address(protocol string) string {
+	for _, l := range b.node.Listeners() {
+		if l.Protocol == protocol {
+			return l.Address.String()
+		}
+	}
+	return ""
 }
 
 // ownBroker returns a box in the vhost "/" of a broker that only this test uses.
