@@ -36,15 +36,6 @@ func (s Source) kind() string {
 	return "queue"
 }
 
-// visitSource is visit for a request about a source's messages. No other client
-// may consume from an exclusive queue, so only an administrator may reach into one.
-func (u *Actor) visitSource(s Source, request func(*broker.Client) error) error {
-	if q, err := u.findQueue(s.VHost, s.Name); err == nil && !s.Exchange && q.Owner != 0 && !u.Has(Administrator) {
-		return refusal(Denied, "%v is exclusive to a connection, so only an administrator may reach its messages", q)
-	}
-	return u.visit(s.VHost, request)
-}
-
 // StoredMessage is a message that was looked at where it lies. Times are Unix milliseconds.
 type StoredMessage struct {
 	ID            string  `json:"id,omitempty"`
@@ -229,7 +220,7 @@ func (u *Actor) scan(s Source, legs []leg, visit func(*engine.Found) bool) error
 	if len(legs) == 0 { // the source and the right to it are checked all the same
 		legs = []leg{{Selection: engine.Selection{From: &engine.Place{Status: queue.Statuses}}}}
 	}
-	return u.visitSource(s, func(c *broker.Client) (err error) {
+	return u.visit(s.VHost, func(c *broker.Client) (err error) {
 		for more := true; more && err == nil && len(legs) > 0; legs = legs[1:] {
 			err = c.Browse(s.inVHost(), legs[0].Selection, func(f *engine.Found) bool {
 				if !legs[0].covers(f) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/catalog"
@@ -75,7 +74,7 @@ func (u *Actor) withEdit(vhost, name string, e QueueEdit, use func(*broker.Clien
 	for key, value := range wire.Table(e.Set).All() {
 		arguments = arguments.With(string(key), value)
 	}
-	return u.visitSource(Source{VHost: vhost, Name: name}, func(c *broker.Client) error {
+	return u.visit(vhost, func(c *broker.Client) error {
 		if _, err := c.CheckEdit(name, arguments); err != nil {
 			return err
 		}
@@ -112,9 +111,8 @@ type QueueChange struct {
 	Ready    int             `json:"messages_ready"` // before it
 	Loss     Loss            `json:"loss"`
 	// MayExpire is set if the queue has no consumer and x-expires would delete it
-	// sooner than it would now, and ExpiresNow if that would be at once.
-	MayExpire  bool `json:"may_expire"`
-	ExpiresNow bool `json:"expires_now"`
+	// sooner than it would now. The time counts from the change.
+	MayExpire bool `json:"may_expire"`
 }
 
 // SettingChange is a setting that would get another value.
@@ -222,12 +220,7 @@ func (a *Admin) addEffect(ctx context.Context, p *Preview, e catalog.Effect, def
 			change.Settings = append(change.Settings, SettingChange{before[i], after})
 		}
 	}
-	if s := stats[0]; change.MayExpire && time.Now().UnixMilli()-s.LastUsedMillis >= e.After.ExpiresMillis {
-		all := s.Ready.Messages + s.Unacknowledged.Messages + s.Delayed.Messages + s.Parked.Messages
-		change.ExpiresNow, change.Loss = true, Loss{Messages: all, Dropped: all}
-	} else {
-		change.Loss, err = a.forecast(ctx, e, s.Ready)
-	}
+	change.Loss, err = a.forecast(ctx, e, stats[0].Ready)
 	p.Queues = append(p.Queues, change)
 	return err
 }

@@ -91,7 +91,7 @@ func (u *Actor) Repair(ctx context.Context, s Source, action Action, r RepairReq
 		return RepairResult{}, err
 	}
 	job := &repair{request: r, search: search, progress: progress}
-	err = u.visitSource(s, func(c *broker.Client) error {
+	err = u.visit(s.VHost, func(c *broker.Client) error {
 		job.Total = u.countMessages(s).sum(search.statuses)
 		return job.run(ctx, c, s, how)
 	})
@@ -173,7 +173,7 @@ func (u *Actor) ReleaseMessages(vhost, name string, h Holder) (released int, err
 	case h.All == (h.Connection != "" || h.Tag != ""):
 		return 0, invalid("say whose messages to release: give a consumer tag or a connection, or else ask for all")
 	}
-	err = u.visitSource(Source{VHost: vhost, Name: name}, func(c *broker.Client) (err error) {
+	err = u.visit(vhost, func(c *broker.Client) (err error) {
 		holder := engine.Holder{Channel: h.Channel, Tag: h.Tag}
 		if h.Connection != "" {
 			named := keep(u.admin.broker.Clients(), func(other *broker.Client) bool { return other.Name == h.Connection && other.VHost == vhost })

@@ -48,7 +48,7 @@ func (u *Actor) ImportMessages(ctx context.Context, vhost, name string, lines []
 	}
 	ctx, cancel := context.WithTimeout(ctx, publishPatience)
 	defer cancel()
-	err = u.visitSource(Source{VHost: vhost, Name: name}, func(c *broker.Client) (err error) {
+	err = u.visit(vhost, func(c *broker.Client) (err error) {
 		result.Imported, err = c.Restore(ctx, name, messages)
 		return err
 	})

@@ -3,6 +3,7 @@ package broker
 import (
 	"crypto/tls"
 	"net/netip"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -189,6 +190,11 @@ func (c *Client) Submit() {
 
 func (c *Client) user() *catalog.User {
 	return catalog.Find(c.broker.Catalog, &catalog.User{Name: c.User})
+}
+
+func (c *Client) hasTag(tag string) bool {
+	user := c.user()
+	return user != nil && slices.Contains(user.Tags, tag)
 }
 
 func (c *Client) permission() *catalog.Permission {

@@ -3,7 +3,6 @@ package broker
 import (
 	"bytes"
 	"cmp"
-	"slices"
 	"strconv"
 
 	"github.com/warren/warren/internal/catalog"
@@ -166,10 +165,7 @@ func noteExpiration(e *message.Envelope, expiration []byte) error {
 
 func (ch *Channel) checkUserID(id []byte) error {
 	c := ch.client
-	if id == nil || string(id) == c.User || c.Operator {
-		return nil
-	}
-	if user := c.user(); user != nil && slices.Contains(user.Tags, "impersonator") {
+	if id == nil || string(id) == c.User || c.Operator || c.hasTag("impersonator") {
 		return nil
 	}
 	return wire.Errorf(wire.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", string(id), c.User)

@@ -31,6 +31,10 @@ func (c *Client) open(s Source) (*catalog.Queue, error) {
 	if err := c.check(catalog.Read, "queue", s.Name); err != nil || q == nil || q.Hidden {
 		return nil, cmp.Or(err, v.NoQueue(s.Name))
 	}
+	// No other client may consume from an exclusive queue, so only an administrator may reach into one.
+	if err := c.session.CheckOwner(q); err != nil && !c.Operator && !c.hasTag("administrator") {
+		return nil, err
+	}
 	return q, nil
 }
 

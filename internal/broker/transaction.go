@@ -10,6 +10,7 @@ import (
 const (
 	MaxTransactionMessages = 1 << 20
 	MaxTransactionBytes    = 256 << 20
+	MaxTransactionCopies   = 4 << 20 // messages times the queues that they go to
 )
 
 // transaction is the publishes that wait for a commit. The engine keeps the settlements.
@@ -68,12 +69,16 @@ func (ch *Channel) Commit() error {
 	defer t.reset()
 	batch := c.broker.newBatch()
 	defer c.broker.recycle(batch)
+	copies := 0
 	for _, p := range t.messages {
 		m := p.ref.Message()
 		m.Stamp(batch.NowMillis)
 		address, _, _ := m.Parts()
 		if err := ch.findRoute(address, m); err != nil {
 			return err
+		}
+		if copies += len(ch.route.Queues); copies > MaxTransactionCopies {
+			return wire.Errorf(wire.PreconditionFailed, "the transaction would put more than %d copies of messages into queues; commit more often", MaxTransactionCopies)
 		}
 		batch.Publish(ch.state, p.ref, &ch.route, p.mandatory)
 	}

@@ -21,6 +21,7 @@ import (
 type Catalog struct {
 	scheduler *queue.Scheduler
 	version   atomic.Uint64
+	warmed    sync.Map // *Policy by *record.Setting; see Warm
 
 	mu         sync.RWMutex // guards the fields below and those of every vhost and exchange; ranks below the engine's lock
 	vhosts     map[string]*VHost

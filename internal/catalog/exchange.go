@@ -61,6 +61,11 @@ type Exchange struct {
 	hasAlternate bool
 }
 
+// HoldsBack reports whether the exchange delays a message.
+func (x *Exchange) HoldsBack(m message.Message) bool {
+	return x.Type == DelayedType && m.DelayMillis() > 0
+}
+
 // String names the exchange the way error texts do.
 func (x *Exchange) String() string { return DescribeExchange(x.VHost, x.Name) }
 

@@ -227,3 +227,55 @@ func (q *Queue) PreviewEdit(arguments wire.Table) Effect {
 	r.Arguments = arguments
 	return Effect{q, before, queue.Resolve(&r, policies.Definition), policies}
 }
+
+// Warm matches, outside any lock, the patterns that applying some settings and
+// declaring some names will need, since a pattern that backtracks can be slow.
+// Call done when they have been applied.
+func (c *Catalog) Warm(settings []*record.Setting, names map[string][]string) (done func()) {
+	var records []*record.Setting
+	for _, r := range settings {
+		if r.Kind != kindPolicy && r.Kind != kindOperatorPolicy {
+			continue
+		}
+		if s, err := decode(r); err == nil {
+			p := s.(*Policy)
+			for _, name := range slices.Concat(names[r.VHost], c.VHost(r.VHost).names()) {
+				p.pattern.Warm(name)
+			}
+			c.warmed.Store(r, p)
+			records = append(records, r)
+		}
+	}
+	for vhost, coming := range names {
+		c.VHost(vhost).Warm(coming...)
+	}
+	return func() {
+		for _, r := range records {
+			c.warmed.Delete(r)
+		}
+	}
+}
+
+// Warm is Catalog.Warm for names alone. The vhost may be nil.
+func (v *VHost) Warm(names ...string) {
+	if v == nil {
+		return
+	}
+	v.catalog.mu.RLock()
+	policies := v.policies
+	v.catalog.mu.RUnlock()
+	for _, p := range policies {
+		for _, name := range names {
+			p.pattern.Warm(name)
+		}
+	}
+}
+
+func (v *VHost) names() []string {
+	if v == nil {
+		return nil
+	}
+	v.catalog.mu.RLock()
+	defer v.catalog.mu.RUnlock()
+	return slices.AppendSeq(slices.Collect(maps.Keys(v.queues)), maps.Keys(v.exchanges))
+}

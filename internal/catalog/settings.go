@@ -86,6 +86,13 @@ func Owners(k record.SettingKey) (owners []record.SettingKey) {
 	return owners
 }
 
+func (c *Catalog) decodeOnce(r *record.Setting) (Setting, error) {
+	if p, ok := c.warmed.Load(r); ok {
+		return p.(*Policy), nil
+	}
+	return decode(r)
+}
+
 func (c *Catalog) applySetting(r *record.Setting) error {
 	for _, owner := range Owners(r.SettingKey) {
 		if _, ok := c.settings[owner]; !ok {
@@ -95,7 +102,7 @@ func (c *Catalog) applySetting(r *record.Setting) error {
 	if r.Document == "" {
 		c.removeSetting(r.SettingKey)
 	} else {
-		s, err := decode(r)
+		s, err := c.decodeOnce(r)
 		if err != nil {
 			return err
 		}

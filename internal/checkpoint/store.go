@@ -58,8 +58,9 @@ type Store struct {
 	writer      segment.Writer
 	uncertain   bool // see ErrUncertain: nothing may be deleted
 
-	mu      sync.Mutex // guards damaged; a leaf
+	mu      sync.Mutex // guards the fields below; a leaf
 	damaged map[uint64]bool
+	swept   map[uint64]bool // by SweepDead, while lanes still had runs in them
 }
 
 // Load reads the manifest and gives apply its records, but for the Checkpoint
@@ -112,7 +113,7 @@ func checkUnused(disk vfs.FS, notExist error) error {
 }
 
 func newStore(disk vfs.FS, pool *message.Pool) *Store {
-	return &Store{fs: disk, pool: pool, sizes: map[uint64]int64{}, needed: map[uint64]bool{}, damaged: map[uint64]bool{}}
+	return &Store{fs: disk, pool: pool, sizes: map[uint64]int64{}, needed: map[uint64]bool{}, damaged: map[uint64]bool{}, swept: map[uint64]bool{}}
 }
 
 // Create writes the first manifest of a directory.
@@ -272,6 +273,27 @@ func (s *Store) Sweep() error {
 	return nil
 }
 
+// SweepDead deletes the segments in which a state has no live message, for a
+// disk too full to take its checkpoint. The log must be durable up to that
+// state: the manifest may still name the files, but its replay ends without them.
+func (s *Store) SweepDead(state *State) error {
+	live := map[uint64]bool{}
+	for _, l := range state.Lanes {
+		for _, run := range l.Before {
+			live[run.File] = live[run.File] || l.Live.CountIn(run.First, run.End) > 0
+		}
+	}
+	s.mu.Lock()
+	for id := range s.needed {
+		if !live[id] {
+			delete(s.needed, id)
+			s.swept[id] = true
+		}
+	}
+	s.mu.Unlock()
+	return s.Sweep()
+}
+
 // Files returns the names of the segments that the manifest needs.
 func (s *Store) Files() (names []string) {
 	for _, id := range slices.Sorted(maps.Keys(s.needed)) {
@@ -287,7 +309,7 @@ func (s *Store) Files() (names []string) {
 func (s *Store) NoteDamage(id uint64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	known := s.damaged[id]
+	known := s.damaged[id] || s.swept[id]
 	s.damaged[id] = true
 	return !known
 }

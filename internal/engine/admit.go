@@ -35,11 +35,11 @@ type admission struct {
 type terms struct {
 	hold        bool // it is not delivered until it is durable
 	mayRefuse   bool // a commit has checked beforehand
-	deduplicate bool // a dead letter that comes back is no duplicate
-	// overflowed says that a queue has refused it already. Were each refusal
-	// dead-lettered again, a few full queues could multiply it without end.
-	overflowed bool
-	history    wire.Value // of a dead letter, to cut cycles
+	deduplicate bool // a dead letter that comes back is no duplicate, though its id counts
+	// A queue that refuses it does not dead-letter it: because it is parked then, or
+	// because it has been refused before and a few full queues could multiply it without end.
+	final   bool
+	history wire.Value // of a dead letter, to cut cycles
 	// after is the exchange that has delayed it, from which its route goes on.
 	after *catalog.Exchange
 }
@@ -128,7 +128,7 @@ func (e *Engine) passes(x *catalog.Exchange) bool {
 			a.passed = append(a.passed, sighting{ids: x.IDs, id: id})
 		}
 	}
-	if x.Type == catalog.DelayedType && m.DelayMillis() > 0 {
+	if x.HoldsBack(m) {
 		a.delayers = append(a.delayers, x)
 		return false
 	}
@@ -141,7 +141,7 @@ func (e *Engine) consider(q *catalog.Queue) {
 		return
 	}
 	var s sighting
-	if a.deduplicate && rule.Enabled {
+	if rule.Enabled {
 		if id := a.identify(rule); id != (dedup.ID{}) {
 			if q.IDs == nil {
 				e.createCompanion(queue.IDsOfQueue, q.VHost, q.Name, q.Stored())
@@ -150,7 +150,7 @@ func (e *Engine) consider(q *catalog.Queue) {
 		}
 	}
 	switch {
-	case s.ids != nil && s.ids.Seen(s.id):
+	case s.ids != nil && a.deduplicate && s.ids.Seen(s.id):
 		q.Counters.Duplicates++
 		a.duplicates++
 	case a.history.Kind != 0 && closesCycle(a.history, q.Name):
@@ -170,8 +170,12 @@ func (e *Engine) refuses(q *catalog.Queue, ref message.Ref) bool {
 		return false
 	}
 	q.Counters.Refused++
-	if o := q.Options(); o.Overflow == queue.RejectPublishDLX && o.DeadLetters && !e.admission.overflowed {
-		e.overflow = append(e.overflow, overflow{q, ref})
+	if o := q.Options(); o.Overflow == queue.RejectPublishDLX && o.DeadLetters && !e.admission.final {
+		if e.overflowBytes > maxOverflowBytes {
+			q.Counters.Dropped[record.MaxLength]++
+			return true
+		}
+		e.overflow, e.overflowBytes = append(e.overflow, overflow{q, ref}), e.overflowBytes+int64(ref.Size)
 	}
 	return true
 }
@@ -197,7 +201,7 @@ func (e *Engine) delay(x *catalog.Exchange) {
 func (e *Engine) release(d queue.DeadLetter, from *catalog.Queue) {
 	x := from.Host.Exchange(from.Name)
 	ref := e.arena.Resume(d.Message.Message(), e.scheduler.Now())
-	e.admission.terms = terms{hold: from.Stored(), mayRefuse: true, deduplicate: true, after: x}
+	e.admission.terms = terms{hold: from.Stored(), mayRefuse: true, deduplicate: true, final: true, after: x}
 	v := e.admit(from.Host, ref, nil, false)
 	switch x.Out += uint64(v.copies); {
 	case v.copies == 0 && v.refused > 0:

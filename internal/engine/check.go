@@ -86,6 +86,7 @@ func (e *Engine) checkSegments(report *Report, progress func(done, total int64))
 	for _, q := range queues {
 		lanes = q.Snapshot(lanes)
 	}
+	checkpoint.Prune(&checkpoint.State{Lanes: lanes})
 	var done, total int64
 	for _, l := range lanes {
 		defer l.Abort()

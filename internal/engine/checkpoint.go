@@ -80,6 +80,10 @@ func (e *Engine) checkpoint(o occasion) error {
 		e.fail(err)
 		return err
 	}
+	if vfs.IsFull(err) && o != final && e.backups == 0 && e.await(index) == nil {
+		e.awaitReads()
+		return errors.Join(err, e.store.SweepDead(state))
+	}
 	if err == nil && o != final {
 		err = e.log.Release(state.Mark)
 	}
@@ -160,8 +164,12 @@ func (e *Engine) sweep() error {
 	if e.backups > 0 {
 		return nil
 	}
-	// Reads that began before the lanes changed over have ended once this lock is had.
+	e.awaitReads()
+	return e.store.Sweep()
+}
+
+// awaitReads returns when the reads that began before the lanes last changed have ended.
+func (e *Engine) awaitReads() {
 	e.filesMu.Lock()
 	e.filesMu.Unlock() //nolint:staticcheck // it is a barrier
-	return e.store.Sweep()
 }

@@ -10,6 +10,10 @@ import (
 	"github.com/warren/warren/internal/wire"
 )
 
+// maxOverflowBytes bounds the copies that one turn makes of refused messages,
+// which, being in no queue, cannot wait for a later one.
+const maxOverflowBytes = 256 << 20
+
 // overflow is a message that a full queue has refused and dead-letters.
 type overflow struct {
 	queue   *catalog.Queue
@@ -43,7 +47,7 @@ func (e *Engine) forwardOne(d queue.DeadLetter) {
 		return
 	}
 	o := q.Options()
-	loss := e.forward(q, d.Message.Message(), d.Reason, false)
+	loss := e.forward(q, d.Message.Message(), d.Reason, o.AtLeastOnce)
 	switch overflowed := d.Reason == record.MaxLength; {
 	case loss == d.Reason && (!overflowed || o.AtLeastOnce):
 		d.Park(fmt.Sprintf("its dead-letter exchange %q does not exist", o.DeadLetterExchange))
@@ -57,7 +61,7 @@ func (e *Engine) forwardOne(d queue.DeadLetter) {
 
 // forward publishes a dead letter. If no queue takes it, it returns why:
 // the reason itself when the exchange does not exist. Otherwise it returns 0.
-func (e *Engine) forward(from *catalog.Queue, m message.Message, reason record.Reason, overflowed bool) (loss record.Reason) {
+func (e *Engine) forward(from *catalog.Queue, m message.Message, reason record.Reason, final bool) (loss record.Reason) {
 	o := from.Options()
 	if from.Host.Exchange(o.DeadLetterExchange) == nil {
 		return reason
@@ -71,7 +75,7 @@ func (e *Engine) forward(from *catalog.Queue, m message.Message, reason record.R
 		ref.Message().Mark(message.Persistent) // it was stored here whatever its delivery mode, and must stay so
 	}
 	// Were it delivered before the move is durable, a crash could have it die and be delivered a second time, as new.
-	e.admission.terms = terms{hold: from.Keeps(m), mayRefuse: true, overflowed: overflowed, history: history}
+	e.admission.terms = terms{hold: from.Keeps(m), mayRefuse: true, final: final, history: history}
 	v := e.admit(from.Host, ref, nil, false)
 	switch {
 	case v.copies > 0: // the copies that only some of its queues did not get

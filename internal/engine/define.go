@@ -27,10 +27,18 @@ func (e *Engine) Define(d Definitions) error {
 	if err := p.checkAlone(); err != nil {
 		return err
 	}
+	defer e.Catalog.Warm(p.records, p.names())()
+	// The checks are done outside the lock, and again under it only if the catalog has changed meanwhile.
+	version := e.Catalog.Version()
+	if err := p.checkAgainstCatalog(); err != nil {
+		return err
+	}
 	var created []*record.Queue
 	err := e.decide(true, func() (bool, error) {
-		if err := p.checkAgainstCatalog(); err != nil {
-			return false, err
+		if e.Catalog.Version() != version {
+			if err := p.checkAgainstCatalog(); err != nil {
+				return false, err
+			}
 		}
 		created = p.apply()
 		return true, nil
@@ -109,6 +117,18 @@ func (p *plan) checkAlone() error {
 	return nil
 }
 
+// names returns those of the queues and exchanges, by vhost.
+func (p *plan) names() map[string][]string {
+	names := map[string][]string{}
+	for key := range p.queues {
+		names[key.vhost] = append(names[key.vhost], key.name)
+	}
+	for key := range p.exchanges {
+		names[key.vhost] = append(names[key.vhost], key.name)
+	}
+	return names
+}
+
 // checkShort refuses a name or key that no AMQP client could give or be told.
 func checkShort(s string) error {
 	if len(s) > 255 {
@@ -150,7 +170,9 @@ func (p *plan) checkAgainstCatalog() error {
 		}
 		count := added[key.vhost]
 		if v := c.VHost(key.vhost); v != nil {
-			if v.Queue(key.name) != nil {
+			if q := v.Queue(key.name); q != nil && q.Owner != 0 {
+				return locked(q)
+			} else if q != nil {
 				continue
 			}
 			count += v.QueueCount()
@@ -174,8 +196,10 @@ func (p *plan) exchange(vhost, name string) (*record.Exchange, error) {
 	if name == "" {
 		return nil, catalog.DefaultExchangeIsFixed()
 	}
-	if v := p.engine.Catalog.VHost(vhost); v != nil && v.Exchange(name) != nil {
-		return v.Exchange(name).Exchange, nil
+	if v := p.engine.Catalog.VHost(vhost); v != nil {
+		if x := v.Exchange(name); x != nil {
+			return x.Exchange, nil
+		}
 	}
 	if r := cmp.Or(catalog.Builtin(vhost, name), p.exchanges[qualified{vhost, name}]); r != nil {
 		return r, nil
@@ -193,10 +217,24 @@ func (p *plan) checkBinding(r *record.Binding) error {
 	}
 	if r.ToExchange {
 		_, err = p.exchange(r.VHost, r.Destination)
-	} else if v := p.engine.Catalog.VHost(r.VHost); p.queues[qualified{r.VHost, r.Destination}] == nil && (v == nil || v.Queue(r.Destination) == nil) {
-		err = wire.Errorf(wire.NotFound, "no %s", queue.Describe(r.VHost, r.Destination))
+	} else {
+		err = p.checkQueue(r.VHost, r.Destination)
 	}
 	return cmp.Or(err, checkShort(r.Key), catalog.CheckBinding(source, r))
+}
+
+func (p *plan) checkQueue(vhost, name string) error {
+	var q *catalog.Queue
+	if v := p.engine.Catalog.VHost(vhost); v != nil {
+		q = v.Queue(name)
+	}
+	switch {
+	case q != nil && q.Owner != 0:
+		return locked(q)
+	case q == nil && p.queues[qualified{vhost, name}] == nil:
+		return wire.Errorf(wire.NotFound, "no %s", queue.Describe(vhost, name))
+	}
+	return nil
 }
 
 func (p *plan) apply() (created []*record.Queue) {

@@ -76,15 +76,16 @@ type Engine struct {
 	err       error
 
 	// The turn in progress.
-	entry     journal.Entry
-	urgent    bool // somebody will wait for the entry
-	encoder   record.Encoder
-	publish   pendingPublish
-	targets   []record.Target // of the last enqueue, one for each queue that took it
-	admission admission
-	overflow  []overflow
-	arena     message.Arena // for the messages that the engine makes itself
-	idArena   message.Arena
+	entry         journal.Entry
+	urgent        bool // somebody will wait for the entry
+	encoder       record.Encoder
+	publish       pendingPublish
+	targets       []record.Target // of the last enqueue, one for each queue that took it
+	admission     admission
+	overflow      []overflow
+	overflowBytes int64
+	arena         message.Arena // for the messages that the engine makes itself
+	idArena       message.Arena
 
 	// The log.
 	appended, durable uint64
@@ -159,6 +160,7 @@ func (e *Engine) finishLocked() {
 	e.runQueues()
 	e.flushEntry()
 	e.arena.Reset()
+	e.overflowBytes = 0
 	e.startLoaders()
 	e.reviewPressure()
 	e.rouse()
@@ -250,6 +252,7 @@ func (e *Engine) flushEntry() {
 		e.noteAppended(size)
 	} else if size > 0 {
 		e.entry.Discard()
+		e.appended++ // and never durable, so whoever waits for it gets an error
 	} else if e.urgent && !e.closed {
 		e.log.Hurry(e.appended)
 	}
@@ -268,7 +271,7 @@ func (e *Engine) pendingIndex() uint64 {
 func (e *Engine) await(index uint64) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if index > e.durable && index <= e.appended {
+	if index > e.durable && index <= e.appended && !e.closed {
 		e.log.Hurry(index)
 	}
 	for index > e.durable {
@@ -291,7 +294,10 @@ func (e *Engine) armTimer() {
 func (e *Engine) runTimers() {
 	e.begin()
 	e.timerDue = queue.Never
-	if e.scheduler.Stopping {
+	if s := &e.scheduler; s.Stopping || s.NextTimer() > s.Now() { // no turn, so that an idle broker stays idle
+		if !s.Stopping {
+			e.armTimer()
+		}
 		e.mu.Unlock()
 		return
 	}

@@ -52,12 +52,7 @@ func (e *Engine) confirm(ch *Channel, count int, accepted, stored bool) {
 func (e *Engine) keep(p *promise) {
 	switch {
 	case p.queue != nil:
-		// The wait for the disk must not use up a short time to live.
-		now := e.scheduler.Now()
-		e.scheduler.Begin(p.timeMillis)
-		p.queue.Release(p.target)
-		p.queue.Advance()
-		e.scheduler.Begin(now)
+		p.queue.Release(p.target, p.timeMillis)
 	case !p.channel.Closed():
 		p.channel.answered = p.tag
 		if p.channel.Confirm(p.tag, p.count, p.accepted); p.accepted {

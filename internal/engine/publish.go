@@ -12,7 +12,7 @@ func (s *Session) Submit(b *Batch) {
 	e := s.engine
 	e.beginAt(b.NowMillis)
 	defer e.end()
-	e.scheduler.Grant(b.published)
+	e.scheduler.Grant(b.published, b.cost)
 	s.charge(b.cost)
 	for i := range b.operations {
 		switch op := &b.operations[i]; {

@@ -141,7 +141,7 @@ func (r *relocator) turn() error {
 	if e.scheduler.Stopping {
 		return ErrStopped
 	}
-	e.scheduler.Grant(len(r.steps))
+	e.scheduler.Grant(len(r.steps), int64(r.bytes))
 	for _, st := range r.steps {
 		if !r.source.Has(st.Priority, st.Position) {
 			r.Gone++
@@ -164,7 +164,7 @@ func (r *relocator) send(st step) bool {
 		queues = []*catalog.Queue{q}
 	}
 	for _, q := range queues {
-		if q != r.source && q.Full(queue.Depth{Messages: 1, Bytes: int64(st.outgoing.Message().BodySize())}) {
+		if (q != r.source || !q.IsReady(st.Priority, st.Position)) && q.Full(queue.Depth{Messages: 1, Bytes: int64(st.outgoing.Message().BodySize())}) {
 			r.Refused++
 			return false
 		}
@@ -173,8 +173,15 @@ func (r *relocator) send(st step) bool {
 		r.NoTarget++
 		return false
 	}
-	e.enqueue(st.outgoing, queues, r.source.Stored())
+	e.place(st.outgoing, queues, r.source.Stored())
 	return true
+}
+
+// place enqueues a message that an operator has sent. It is no duplicate
+// whatever its id, but later messages are duplicates of it.
+func (e *Engine) place(ref message.Ref, queues []*catalog.Queue, hold bool) {
+	e.admission.terms = terms{hold: hold}
+	e.admit(nil, ref, queues, true)
 }
 
 // Restore appends messages to one queue as they are, with no routing and no
@@ -209,7 +216,7 @@ func (e *Engine) restore(q *catalog.Queue, messages []message.Ref) (taken int, e
 		case q.Full(queue.Depth{Messages: 1, Bytes: int64(ref.Message().BodySize())}):
 			return i, wire.Errorf(wire.PreconditionFailed, "%v is full; consume from it, or raise its length limit", q)
 		}
-		e.enqueue(ref, []*catalog.Queue{q}, false)
+		e.place(ref, []*catalog.Queue{q}, false)
 	}
 	return len(messages), nil
 }

@@ -60,10 +60,11 @@ func (s *Session) findQueue(name string) (*catalog.Queue, error) {
 	if q == nil {
 		return nil, s.VHost.NoQueue(name)
 	}
-	return q, s.checkOwner(q)
+	return q, s.CheckOwner(q)
 }
 
-func (s *Session) checkOwner(q *catalog.Queue) error {
+// CheckOwner fails for a queue, which may be nil, that is exclusive to another session.
+func (s *Session) CheckOwner(q *catalog.Queue) error {
 	if q != nil && q.Owner != 0 && q.Owner != s.id {
 		return locked(q)
 	}
@@ -106,6 +107,7 @@ func (s *Session) DeclareQueue(r record.Queue, wait bool) (state QueueState, err
 	if err := queue.CheckArguments(&r); err != nil {
 		return state, err
 	}
+	s.VHost.Warm(r.Name)
 	err = e.decide(wait, func() (bool, error) {
 		if err := s.checkVHost(); err != nil {
 			return false, err
@@ -197,7 +199,7 @@ func (s *Session) DeleteQueue(name string, c Conditions, wait bool) (ready int, 
 		if q == nil {
 			return true, nil
 		}
-		if err := s.checkOwner(q); err != nil && !c.AnyOwner {
+		if err := s.CheckOwner(q); err != nil && !c.AnyOwner {
 			return false, err
 		}
 		switch ready = q.Ready().Messages; {
@@ -282,6 +284,7 @@ func (s *Session) DeclareExchange(r record.Exchange, wait bool) (created bool, e
 	if err := catalog.CheckExchange(&r); err != nil {
 		return false, err
 	}
+	s.VHost.Warm(r.Name)
 	err = s.engine.decide(wait, func() (bool, error) {
 		if err := s.checkVHost(); err != nil {
 			return false, err
@@ -322,7 +325,7 @@ func (s *Session) Bind(r record.Binding, wait bool) error {
 		if err != nil {
 			return false, err
 		}
-		if err := cmp.Or(s.checkOwner(link.Queue), catalog.CheckBinding(link.Source.Exchange, &r)); err != nil {
+		if err := cmp.Or(s.CheckOwner(link.Queue), catalog.CheckBinding(link.Source.Exchange, &r)); err != nil {
 			return false, err
 		}
 		if !link.Bound {
@@ -337,7 +340,7 @@ func (s *Session) Unbind(r record.Binding, wait bool) error {
 	r.VHost = s.VHost.Name
 	return s.engine.decide(wait, func() (bool, error) {
 		link, missing := s.VHost.Link(&r)
-		if err := s.checkOwner(link.Queue); err != nil {
+		if err := s.CheckOwner(link.Queue); err != nil {
 			return false, err
 		}
 		if link.Bound {

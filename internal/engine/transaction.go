@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/wire"
@@ -26,13 +28,13 @@ func (s *Session) commit(ch *Channel, b *Batch) (duplicates bool, err error) {
 	if ch.Closed() {
 		return false, nil // its failure is on its way to the client
 	}
-	if err := checkRoom(b); err != nil {
+	if err := s.checkRoom(b); err != nil {
 		return false, err
 	}
 	if err := ch.Commit(); err != nil {
 		return false, err
 	}
-	s.engine.scheduler.Grant(b.published)
+	s.engine.scheduler.Grant(b.published, b.cost)
 	s.charge(b.cost)
 	for i := range b.operations {
 		op := &b.operations[i]
@@ -43,20 +45,29 @@ func (s *Session) commit(ch *Channel, b *Batch) (duplicates bool, err error) {
 }
 
 // checkRoom fails if any queue would refuse its part of a batch.
-func checkRoom(b *Batch) error {
+func (s *Session) checkRoom(b *Batch) error {
 	more := map[*catalog.Queue]queue.Depth{}
 	for _, op := range b.operations {
-		for _, q := range b.queues[op.from:op.to] {
-			if q.Deleted() || !q.MayRefuse() {
-				continue
+		queues := b.queues[op.from:op.to]
+		if !slices.ContainsFunc(queues, (*catalog.Queue).MayRefuse) {
+			continue
+		}
+		for messages := op.messages; messages.Size > 0; {
+			m := messages.Next().Message()
+			if op.gated {
+				route := &s.engine.admission.route
+				s.VHost.RouteThrough(route, m, nil, func(x *catalog.Exchange) bool { return !x.IDs.Repeats(m) && !x.HoldsBack(m) })
+				queues = route.Queues
 			}
-			d := more[q]
-			for messages := op.messages; messages.Size > 0; d.Messages++ {
-				d.Bytes += int64(messages.Next().Message().BodySize())
-			}
-			if more[q] = d; q.Refuses(d) {
-				q.Counters.Refused++
-				return wire.Errorf(wire.PreconditionFailed, "%v is full and rejects publishes; the transaction was rolled back", q)
+			for _, q := range queues {
+				if q.Deleted() || !q.MayRefuse() || q.IDs.Repeats(m) {
+					continue
+				}
+				d := queue.Depth{Messages: more[q].Messages + 1, Bytes: more[q].Bytes + int64(m.BodySize())}
+				if more[q] = d; q.Refuses(d) {
+					q.Counters.Refused++
+					return wire.Errorf(wire.PreconditionFailed, "%v is full and rejects publishes; the transaction was rolled back", q)
+				}
 			}
 		}
 	}

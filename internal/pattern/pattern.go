@@ -13,7 +13,7 @@ import (
 
 const (
 	matchTimeout = 50 * time.Millisecond
-	maxVerdicts  = 4096
+	maxVerdicts  = 32 << 10
 )
 
 // Pattern is a compiled expression, safe for concurrent use.
@@ -38,25 +38,35 @@ func Compile(expression string) (*Pattern, error) {
 	return &Pattern{backtracking: backtracking}, nil
 }
 
-// Match reports whether the pattern matches. A match that takes too long counts as none.
+// Match reports whether the pattern matches. A match that twice takes too long counts as none.
 func (p *Pattern) Match(name string) bool {
 	if p.linear != nil {
 		return p.linear.MatchString(name)
 	}
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	verdict, known := p.verdicts[name]
-	if !known {
-		var timeout error
-		if verdict, timeout = p.backtracking.MatchString(name); timeout != nil {
-			return false // it may have been the machine that was slow, so this is no verdict
-		}
-		if p.verdicts == nil || len(p.verdicts) == maxVerdicts {
-			p.verdicts = map[string]bool{}
-		}
-		p.verdicts[name] = verdict
+	p.mu.Unlock()
+	if known {
+		return verdict
 	}
+	verdict, timeout := p.backtracking.MatchString(name)
+	if timeout != nil { // it may have been the machine that was slow
+		verdict, _ = p.backtracking.MatchString(name)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.verdicts == nil || len(p.verdicts) >= maxVerdicts {
+		p.verdicts = map[string]bool{}
+	}
+	p.verdicts[name] = verdict
 	return verdict
+}
+
+// Warm works out ahead, and remembers, a verdict that may be slow, so that it can then be asked for under a lock.
+func (p *Pattern) Warm(name string) {
+	if p.linear == nil {
+		p.Match(name)
+	}
 }
 
 // Quote returns an expression that matches just the text.

@@ -15,11 +15,13 @@ import (
 type Channel struct {
 	Number uint16 // the front end's name for it
 
-	outbox    *Outbox
-	consumers map[string]*Consumer
-	lastTag   uint64
-	unacked   ledger
-	deferred  []deferral // settlements that wait for a commit
+	outbox          *Outbox
+	consumers       map[string]*Consumer
+	lastTag         uint64
+	unacked         ledger
+	deferred        []deferral // settlements that wait for a commit
+	deferredThrough uint64     // every delivery up to this tag is among them
+	awaited         int        // the ledger's deliveries that have not been taken back
 
 	redelivered, acked uint64
 
@@ -136,6 +138,7 @@ func (ch *Channel) Recover() { _ = ch.Settle(0, true, Requeue, false) } // tag 0
 
 func (ch *Channel) await(c *Consumer, l *lane, it item) {
 	s := ch.outbox.scheduler
+	ch.awaited++
 	d := ch.unacked.add()
 	d.tag, d.item, d.lane, d.consumer, d.timeMillis, d.deferred = ch.lastTag, it, l, c, s.now, false
 	if c.held++; c.held == 1 {
@@ -158,6 +161,10 @@ func (ch *Channel) Settle(tag uint64, multiple bool, outcome Outcome, deferred b
 	}
 	if !multiple {
 		first = last
+	} else if deferred && last >= first {
+		// Deferred deliveries stay in the ledger, so each would be passed again by every later one.
+		first = max(first, ch.unacked.find(ch.deferredThrough))
+		ch.deferredThrough = max(ch.deferredThrough, ch.unacked.lastOpen(last))
 	}
 	for i := first; i <= last; i++ {
 		switch d := &ch.unacked.entries[i]; {
@@ -186,7 +193,7 @@ func (ch *Channel) Commit() error {
 		ch.settle(d, f.outcome)
 		ch.unacked.strike(d)
 	}
-	ch.deferred = nil
+	ch.deferred, ch.deferredThrough = nil, 0
 	ch.unacked.tidy()
 	return nil
 }
@@ -196,7 +203,7 @@ func (ch *Channel) Rollback() {
 	for _, f := range ch.deferred {
 		ch.unacked.entries[ch.unacked.find(f.tag)].deferred = false
 	}
-	ch.deferred = nil
+	ch.deferred, ch.deferredThrough = nil, 0
 }
 
 // settle gives the delivery's room back, and its message its fate.
@@ -206,6 +213,7 @@ func (ch *Channel) settle(d *delivery, outcome Outcome) {
 		return
 	}
 	d.lane = nil
+	ch.awaited--
 	c.held--
 	c.settledMillis = ch.outbox.scheduler.now
 	if !c.get {

@@ -134,7 +134,10 @@ func (c *Consumer) Active() bool {
 type waitingList []*Consumer
 
 func (w *waitingList) add(c *Consumer) {
-	c.waiting = true
+	if c.waiting = true; len(*w) == cap(*w) {
+		*w = slices.DeleteFunc(*w, func(c *Consumer) bool { return c.element == nil })
+		*w = slices.Grow(*w, len(*w)) // so that the next search is as far off as this one was long
+	}
 	*w = append(*w, c)
 }
 

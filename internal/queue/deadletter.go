@@ -33,19 +33,19 @@ func (l *lane) park(it item, from record.State, reason record.Reason, why string
 	l.setAside(it, from, record.Parked(reason))
 }
 
-// afford takes the cost of one drop from the turn's budget, or has the queue go on later.
-func (q *Queue) afford() bool {
+// afford takes the cost of dropping a message from the turn's budget, or has the queue go on later.
+func (q *Queue) afford(ref message.Ref) bool {
 	s, cost := q.scheduler, 1
 	if q.options.DeadLetters {
-		cost = deadLetterCost
+		cost = deadLetterCost + int(ref.Size)/bytesPerCost
 	}
 	switch {
-	case s.congested && q.options.DeadLetters && !q.windingUp:
+	case q.postponing():
 		if s.postponed == nil {
 			s.postponed = map[*Queue]struct{}{}
 		}
 		s.postponed[q] = struct{}{}
-	case s.budget < cost:
+	case s.budget <= 0:
 		s.wakeBy(&q.timer, s.now)
 	default:
 		s.budget -= cost
@@ -54,10 +54,32 @@ func (q *Queue) afford() bool {
 	return false
 }
 
+// postponing reports that the queue's dead letters have to wait for memory.
+func (q *Queue) postponing() bool {
+	return q.scheduler.congested && q.options.DeadLetters && !q.windingUp
+}
+
+// passOver gets an expired message out of the consumers' way, also while it cannot be dead-lettered.
+func (l *lane) passOver(position uint64, ref message.Ref) bool {
+	q := l.queue
+	if l.dropReady(position, ref, record.Expired) {
+		return true
+	}
+	if s := q.scheduler; !q.postponing() || s.budget <= 0 {
+		s.wakeBy(&q.timer, s.now)
+		return false
+	}
+	q.scheduler.budget--
+	it := l.item(position, ref.Message())
+	l.ready.remove(it)
+	l.setAside(it, record.Active, record.Leaving(record.Expired))
+	return true
+}
+
 // dropReady removes a ready message that is in memory, if the turn can afford it.
 func (l *lane) dropReady(position uint64, ref message.Ref, reason record.Reason) bool {
 	q := l.queue
-	if !q.afford() {
+	if !q.afford(ref) {
 		return false
 	}
 	it := l.item(position, ref.Message())
@@ -77,7 +99,7 @@ func (l *lane) kill(it item, reason record.Reason) {
 		l.dispose(it, record.Active, reason)
 		return
 	}
-	if ref := l.window.get(it.position); ref.Chunk != nil && !l.sendingOff() && q.afford() {
+	if ref := l.window.get(it.position); ref.Chunk != nil && !l.sendingOff() && q.afford(ref) {
 		l.sendOff(it, ref, record.Active, reason)
 		return
 	}
@@ -123,7 +145,7 @@ func (q *Queue) sendOffLeaving() {
 			for a.state.IsLeaving() && a.Len() > 0 {
 				position := a.Min()
 				ref := l.fetch(position)
-				if ref.Chunk == nil || !q.afford() {
+				if ref.Chunk == nil || !q.afford(ref) {
 					return
 				}
 				it := l.item(position, ref.Message())

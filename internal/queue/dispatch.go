@@ -35,10 +35,10 @@ func (q *Queue) nextMessage() (*lane, uint64, message.Ref) {
 		}
 		ref := l.fetch(position)
 		// A message that is due just now still reaches a waiting consumer, as a TTL of 0 needs.
-		if ref.Chunk == nil || !l.expires() || q.dueTime(ref.Message()) >= q.scheduler.now {
+		if ref.Chunk == nil || !l.expires() || q.dueTime(ref.Message()) >= q.scheduler.now-q.graceMillis {
 			return l, position, ref
 		}
-		if !l.dropReady(position, ref, record.Expired) {
+		if !l.passOver(position, ref) {
 			return l, position, message.Ref{}
 		}
 	}
@@ -46,6 +46,9 @@ func (q *Queue) nextMessage() (*lane, uint64, message.Ref) {
 
 // dispatch reports false if a consumer has to wait for a message that is not at hand.
 func (q *Queue) dispatch() bool {
+	if q.options.Retry.enabled() && q.Delayed().Messages >= MaxWaiting {
+		return true
+	}
 	for {
 		c := q.consumers.next()
 		if c == nil {
@@ -112,7 +115,7 @@ func (q *Queue) Get(ch *Channel, noAck bool) GetResult {
 	case l == nil && q.Ready().Messages == 0:
 		q.Counters.EmptyGets++
 		return Empty
-	case ref.Chunk == nil || q.options.Overflow == DropHead && q.over(Depth{}):
+	case ref.Chunk == nil || q.options.Overflow == DropHead && q.over(Depth{}) && !q.postponing():
 		return Pending
 	}
 	e := l.deliver(GetOk, position, ref, newConsumer(q, ch, Subscription{NoAck: noAck}, true))

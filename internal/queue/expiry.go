@@ -135,6 +135,9 @@ func (l *lane) expire() bool {
 	for {
 		position, ok := l.deliverable()
 		if !ok {
+			if l.ready.Len() == 0 { // what comes back gets a new deadline
+				l.deadlines, l.open.Count = l.deadlines[:0], 0
+			}
 			return true
 		}
 		// No step may need two reads at once: the cache need not hold both.

@@ -89,6 +89,9 @@ func (ids *IDs) Seen(id dedup.ID) bool {
 	return ok && ids.inForce(value, newer)
 }
 
+// Repeats is Seen for a message. ids may be nil.
+func (ids *IDs) Repeats(m message.Message) bool { return ids != nil && ids.Seen(ids.rule.Identify(m)) }
+
 func (ids *IDs) inForce(value uint64, newer int) bool {
 	switch rule := ids.rule; {
 	case !rule.Enabled || int64(newer) >= min(rule.Size, dedup.MaxLen):
@@ -138,9 +141,20 @@ func (ids *IDs) Flush(save func(store *Queue, body []byte)) (more bool) {
 		}
 		ids.pending = ids.pending[:0]
 		if budget = ids.prune(budget); len(ids.pending) == 0 {
+			ids.remind()
 			return budget == 0
 		}
 	}
+}
+
+// remind has a broker that falls idle wake when the oldest id has lapsed, but not more than once a minute.
+func (ids *IDs) remind() {
+	const leastMillis = 60_000
+	if ids.window.Len() == 0 || ids.window.Front().Value&inQueue != 0 {
+		return
+	}
+	s, lapses := ids.Store.scheduler, after(int64(ids.window.Front().Value&^unstored)+1, ids.rule.TTLMillis)
+	s.wakeBy(&ids.Store.timer, max(lapses, s.now+leastMillis))
 }
 
 // prune returns what is left of its budget.

@@ -58,6 +58,13 @@ func (l *ledger) find(tag uint64) int {
 	return l.head + at
 }
 
+// lastOpen returns the tag of the last delivery up to an index that is still in the ledger.
+func (l *ledger) lastOpen(at int) uint64 {
+	for ; at > l.head && l.entries[at].consumer == nil; at-- {
+	}
+	return l.entries[at].tag
+}
+
 func (l *ledger) strike(d *delivery) {
 	d.consumer = nil
 	l.open--

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -13,6 +14,8 @@ const (
 	outboxBytes = 256 << 10
 	// eventBytes is roughly what an event adds to its message on the wire.
 	eventBytes = 48
+	// pinnedBytes bounds the chunks that they keep alive, which other traffic may have filled.
+	pinnedBytes = 4 << 20
 )
 
 // EventKind tells events apart.
@@ -53,6 +56,7 @@ type Events struct {
 	Posted []byte
 	Bytes  int // about their size on the wire
 
+	pinned     int // the size of chunks
 	replyBytes int // the part that is not deliveries
 	chunks     []*message.Chunk
 	pool       *sync.Pool
@@ -107,7 +111,9 @@ func (o *Outbox) grow(kind EventKind, bytes int) {
 	}
 }
 
-func (o *Outbox) full() bool { return o.events != nil && o.events.Bytes >= outboxBytes }
+func (o *Outbox) full() bool {
+	return o.events != nil && (o.events.Bytes >= outboxBytes || o.events.pinned >= pinnedBytes)
+}
 
 // Collect takes the events, or nil. It reports whether consumers were waiting
 // for the room, in which case their queues must get a turn.
@@ -149,9 +155,13 @@ func (o *Outbox) addMessage(kind EventKind, ch *Channel, ref message.Ref) *Event
 	e.Message = ref
 	es := o.events
 	o.grow(kind, int(ref.Size))
-	if len(es.chunks) == 0 || es.chunks[len(es.chunks)-1] != ref.Chunk {
+	// Several publishers fill several chunks by turns, so look back a little.
+	if n := len(es.chunks); n == 0 || es.chunks[n-1] != ref.Chunk && !slices.Contains(es.chunks[max(n-16, 0):], ref.Chunk) {
 		ref.Chunk.Retain()
 		es.chunks = append(es.chunks, ref.Chunk)
+		if es.pinned += len(ref.Chunk.Bytes); kind != Deliver && es.pinned > pinnedBytes {
+			o.clogged.Store(true)
+		}
 	}
 	return e
 }

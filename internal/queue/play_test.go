@@ -137,7 +137,7 @@ func (p *player) do(verb string, w words) {
 	case "publish":
 		p.publish(w)
 	case "release":
-		q.Release(record.Target{})
+		q.Release(record.Target{}, 0)
 	case "purge":
 		p.say("%d", q.Purge())
 	case "delete":

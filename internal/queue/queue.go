@@ -31,11 +31,12 @@ type Queue struct {
 	quorum    bool
 	keepsAll  bool // whatever their delivery mode
 
-	lanes     []*lane // by falling priority
-	streak    int     // deliveries in a row from a quorum queue's high lane
-	consumers consumers
-	lastUsed  int64
-	timer     timer
+	lanes       []*lane // by falling priority
+	streak      int     // deliveries in a row from a quorum queue's high lane
+	consumers   consumers
+	lastUsed    int64
+	graceMillis int64 // see Release
+	timer       timer
 
 	active    bool // it is in the scheduler's list
 	loading   bool // a Load is out
@@ -119,7 +120,10 @@ func (q *Queue) Options() *Options { return &q.options }
 // Configure changes the options. They apply to the messages already there.
 func (q *Queue) Configure(options Options) {
 	before := q.options
-	q.options = options
+	q.options, q.streak = options, 0
+	if options.ExpiresMillis != before.ExpiresMillis {
+		q.Touch() // a new limit counts from now
+	}
 	if options.SingleActiveConsumer != before.SingleActiveConsumer || options.ConsumerTimeoutMillis != before.ConsumerTimeoutMillis {
 		q.reviewConsumers()
 	}
@@ -198,8 +202,9 @@ func (q *Queue) Hold(t record.Target, index uint64) bool {
 
 type hold struct{ position, index uint64 }
 
-// Release ends the oldest Hold of t's lane.
-func (q *Queue) Release(t record.Target) {
+// Release ends the oldest Hold of t's lane. Consumers that are waiting get what
+// had not expired when it was made: the disk must not use up a short time to live.
+func (q *Queue) Release(t record.Target, heldMillis int64) {
 	if q.deleted {
 		return
 	}
@@ -209,6 +214,11 @@ func (q *Queue) Release(t record.Target) {
 		l.deadlines.push(span)
 	}
 	l.heldSpans = nil
+	if s := q.scheduler; l.expires() && !s.Stopping {
+		q.graceMillis = max(s.now-heldMillis, 0)
+		q.dispatch()
+		q.graceMillis = 0
+	}
 	q.activate()
 }
 

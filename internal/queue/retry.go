@@ -6,6 +6,10 @@ import (
 	"github.com/warren/warren/internal/record"
 )
 
+// MaxWaiting is how many messages may wait for a retry before their queue stops
+// delivering. Each takes memory, and when so many fail the rest would too.
+const MaxWaiting = 250_000
+
 // Retry says which requeued messages wait before they are ready again, and for how long.
 type Retry struct {
 	OnFailed, OnReturned bool // the outcomes Requeue and Return

@@ -16,7 +16,8 @@ const Never = math.MaxInt64
 // rationed by the turn, so that a mass of it cannot hold up other queues.
 const (
 	turnBudget     = 32 << 10
-	deadLetterCost = 32 // a plain drop costs 1
+	deadLetterCost = 32  // a plain drop costs 1
+	bytesPerCost   = 256 // a dead letter is a copy
 )
 
 // Scheduler is what the queues of one engine share: the clock, the timers, the
@@ -72,7 +73,9 @@ func (s *Scheduler) Now() int64 { return s.now }
 
 // Grant allows the turn to push out as many messages as a client has just
 // published, so that no publisher can outrun a length limit.
-func (s *Scheduler) Grant(messages int) { s.budget += messages * deadLetterCost }
+func (s *Scheduler) Grant(messages int, bytes int64) {
+	s.budget += messages*deadLetterCost + int(bytes/bytesPerCost)
+}
 
 // SetCongested postpones dead-lettering, which would need more memory, or has it resume.
 func (s *Scheduler) SetCongested(congested bool) {

@@ -18,8 +18,9 @@ type Snapshot struct {
 	BodyBytes int64         // of those
 	// Runs are the lane's segments. The checkpoint replaces them with runs
 	// that hold Fresh as well.
-	Runs  []segment.Run
-	Fresh []Span
+	Runs   []segment.Run
+	Before []segment.Run // Runs as they were
+	Fresh  []Span
 
 	lane    *lane
 	spilled uint64
@@ -50,7 +51,7 @@ func (q *Queue) Snapshot(dst []*Snapshot) []*Snapshot {
 
 func (l *lane) snapshot() *Snapshot {
 	s := &Snapshot{
-		Live: l.live.Clone(), BodyBytes: l.live.bytes, Runs: l.runs,
+		Live: l.live.Clone(), BodyBytes: l.live.bytes, Runs: l.runs, Before: l.runs,
 		lane: l, spilled: l.spilled, returns: maps.Clone(l.returns),
 		kept: record.Lane{
 			LaneID: l.id(), Next: l.next, Delivered: l.delivered, MayExpire: l.mayExpire,

@@ -10,12 +10,11 @@ type Stats struct {
 	ExclusiveConsumer bool
 	// OldestMillis is when the first ready message arrived, or 0 if there is
 	// none. Just after a restart it is also 0 until that message has been read back.
-	OldestMillis   int64
-	OldestExpires  bool  // that message has a time to live
-	LastUsedMillis int64 // from when x-expires counts, while it has no consumer
-	MemoryBytes    int64 // of its bookkeeping; bodies lie in memory that queues share
-	Options        Options
-	Counters       Counters
+	OldestMillis  int64
+	OldestExpires bool  // that message has a time to live
+	MemoryBytes   int64 // of its bookkeeping; bodies lie in memory that queues share
+	Options       Options
+	Counters      Counters
 }
 
 // Stats returns the queue's figures. It may ask for a load.
@@ -23,7 +22,7 @@ func (q *Queue) Stats() Stats {
 	s := Stats{
 		Ready: q.Ready(), Unacknowledged: q.Unacknowledged(), Delayed: q.Delayed(), Parked: q.Parked(),
 		Consumers: q.Consumers(), ExclusiveConsumer: q.consumers.exclusive,
-		LastUsedMillis: q.lastUsed, MemoryBytes: queueBytes, Options: q.options, Counters: q.Counters,
+		MemoryBytes: queueBytes, Options: q.options, Counters: q.Counters,
 	}
 	if c := q.consumers.single; c != nil {
 		s.SoleConsumer = c.Tag
@@ -81,7 +80,7 @@ type ChannelStats struct {
 func (ch *Channel) Stats() ChannelStats {
 	s := ChannelStats{
 		Number: ch.Number, Prefetch: ch.consumerPrefetch, GlobalPrefetch: ch.prefetch, Paused: ch.paused,
-		Unacknowledged: ch.unacked.open, UncommittedAcks: len(ch.deferred),
+		Unacknowledged: ch.awaited, UncommittedAcks: len(ch.deferred),
 		Delivered: ch.lastTag, Redelivered: ch.redelivered, AckCount: ch.acked,
 	}
 	for _, c := range ch.Subscriptions() {

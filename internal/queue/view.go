@@ -131,6 +131,11 @@ func (l *lane) waitingIn(position uint64) (record.State, *group) {
 	return record.Gone, nil
 }
 
+// IsReady reports whether a message that the queue has is ready.
+func (q *Queue) IsReady(priority uint8, position uint64) bool {
+	return q.laneAt(priority).ready.Contains(position)
+}
+
 // Has reports whether a message is there for Take: ready, delayed or parked.
 func (q *Queue) Has(priority uint8, position uint64) bool {
 	if q.deleted {

@@ -89,10 +89,7 @@ func TestDryRunForeseesTheExpiryOfAQueue(t *testing.T) {
 	b.addQueues("q")
 	b.stock("q", 2, numberedBody)
 	const policy = `{"pattern":"q","definition":{"expires":1}}`
-	eventually(t, func() error {
-		preview := b.expect(200, "PUT /warren/dry-run/policies/$v/p", policy).json()
-		return match(preview, b.parse(`{"queues":[{"expires_now":true,"loss":{"messages":2,"dropped":2}}]}`), "")
-	})
+	b.expect(200, "PUT /warren/dry-run/policies/$v/p", policy).is(`{"queues":[{"may_expire":true}]}`)
 	b.create("/policies/$v/p", policy)
 	b.await("/queues/$v", `[]`)
 }

@@ -91,10 +91,6 @@ func printPreview(w io.Writer, p admin.Preview) {
 		for _, s := range q.Settings {
 			render.Linef(w, "  %s: %s -> %s (%s)", s.After.Name, value(s.Before), value(s.After), source(s.After))
 		}
-		if q.ExpiresNow {
-			render.Linef(w, "  is deleted at once with its %s, since it has been unused for longer than x-expires", messages(q.Loss.Messages))
-			continue
-		}
 		if l := q.Loss; l.Messages > 0 {
 			render.Linef(w, "  loses %d of its %d ready messages: %s; %s", l.Messages, q.Ready,
 				tally([]int{l.ByTTL, l.ByLength, l.ByBytes}, "by TTL", "by length", "by bytes"),
