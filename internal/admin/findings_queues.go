@@ -11,7 +11,8 @@ import (
 
 const (
 	// A loop is redeliveries at loopRate a second or more, all through loopWindow,
-	// that outnumber the messages which they could be of by loopFactor.
+	// that outnumber the messages which they could be of by loopFactor, or of
+	// which one message has had enough by itself.
 	loopWindow = 45 * time.Second
 	loopRate   = 1
 	loopFactor = 2
@@ -53,17 +54,25 @@ func (e *examination) checkQueues(stats []engine.QueueStats) {
 	}
 }
 
+// checkLoop reports whether a loop takes up most of the deliveries.
 func (e *examination) checkLoop(p *patient) bool {
 	window, retry := min(e.patience, loopWindow), &p.Options.Retry
 	from := e.ago(window)
 	again := p.since(from, redelivered)
-	if from < 0 || again < loopRate*int64(window.Seconds()) || retry.MinMillis > 0 && (retry.OnFailed || retry.OnReturned) {
+	enough := loopRate * int64(window.Seconds())
+	if from < 0 || again < enough || retry.MinMillis > 0 && (retry.OnFailed || retry.OnReturned) {
 		return false
 	}
 	// A consumer that reconnects gets all that it held again, but only once.
 	early, late := p.since(e.ago(window*2/3), redelivered), p.since(e.ago(window/3), redelivered)
 	finished := p.since(from, published) - p.since(from, messages)
-	if again == early || early == late || late == 0 || again <= loopFactor*(finished+p.live[unacknowledged]) {
+	if again == early || early == late || late == 0 {
+		return false
+	}
+	dominates, culprit := again > loopFactor*(finished+p.live[unacknowledged]), ""
+	if p.Repeats >= enough {
+		culprit = fmt.Sprintf(", and one message has come back %d times", p.Repeats)
+	} else if !dominates {
 		return false
 	}
 	f, who := p.about, "its consumers"
@@ -71,9 +80,9 @@ func (e *examination) checkLoop(p *patient) bool {
 		who = e.name(p.returner, &f)
 	}
 	e.report(RedeliveryLoop, f,
-		fmt.Sprintf("Queue '%s' redelivered %d times in %s to %s, while %d were acknowledged.", f.Queue, again, roughly(e.since(from)), who, p.since(from, acked)),
+		fmt.Sprintf("Queue '%s' redelivered %d times in %s to %s, while %d were acknowledged%s.", f.Queue, again, roughly(e.since(from)), who, p.since(from, acked), culprit),
 		"Have the consumer reject without requeueing what it cannot process, or set delivery-limit or delayed-retry-type and delayed-retry-min in a policy.")
-	return true
+	return dominates
 }
 
 func (e *examination) checkBacklog(p *patient) {

@@ -105,6 +105,21 @@ func TestFindsARedeliveryLoop(t *testing.T) {
 	})
 }
 
+func TestFindsOnePoisonMessageAmongManyGoodOnes(t *testing.T) {
+	examined(t, func(c *clinic) {
+		c.declare("orders", nil)
+		c.work("billing", "orders", 10, 20*time.Millisecond, func(d amqp.Delivery) error {
+			if len(d.Body) == 0 {
+				return requeue(d)
+			}
+			return ack(d)
+		})
+		must(c.t, c.ch.Publish("", "orders", false, false, amqp.Publishing{}))
+		c.during(time.Minute, time.Second, func() { c.publish("", "orders", 30) })
+		c.finds(RedeliveryLoop, "client 'billing'", "one message has come back")
+	})
+}
+
 func TestFindsMessagesParkedInAnExchange(t *testing.T) {
 	examined(t, func(c *clinic) {
 		must(c.t, c.ch.ExchangeDeclare("later", "x-delayed-message", true, false, false, false, amqp.Table{"x-delayed-type": "fanout"}))

@@ -35,7 +35,7 @@ type admission struct {
 type terms struct {
 	hold        bool // it is not delivered until it is durable
 	mayRefuse   bool // a commit has checked beforehand
-	deduplicate bool // a dead letter that comes back is no duplicate, though its id counts
+	deduplicate bool // a dead letter that comes back is no duplicate
 	// A queue that refuses it does not dead-letter it: because it is parked then, or
 	// because it has been refused before and a few full queues could multiply it without end.
 	final   bool
@@ -141,7 +141,7 @@ func (e *Engine) consider(q *catalog.Queue) {
 		return
 	}
 	var s sighting
-	if rule.Enabled {
+	if rule.Enabled && (a.deduplicate || !rule.Windowed()) {
 		if id := a.identify(rule); id != (dedup.ID{}) {
 			if q.IDs == nil {
 				e.createCompanion(queue.IDsOfQueue, q.VHost, q.Name, q.Stored())
@@ -205,6 +205,7 @@ func (e *Engine) release(d queue.DeadLetter, from *catalog.Queue) {
 	v := e.admit(from.Host, ref, nil, false)
 	switch x.Out += uint64(v.copies); {
 	case v.copies == 0 && v.refused > 0:
+		d.Reason = record.MaxLength
 		d.Park("the queues that this delaying exchange routes to are full")
 		return
 	case v.copies+v.duplicates == 0:

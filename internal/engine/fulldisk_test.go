@@ -84,14 +84,16 @@ func TestSlowSyncDoesNotTimeOutAConsumer(t *testing.T) {
 func TestRestartOnAFullDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk := vfs.NewMem()
-		b := storedOpen(t, disk)
+		r, err := openRig(disk, engine.Sizes{}) // with the reserve that it has by default
+		storedMust(t, err)
+		b := &storedBroker{rig: r, t: t, ch: r.channel()}
 		b.declareJobs()
 		for range 40 {
 			b.publish("jobs", bigBody)
 		}
 		time.Sleep(time.Second)
 		disk = storedDisk(t, storedFiles(t, disk))
-		b.stop()
+		storedMust(t, r.close())
 		disk.SetCapacity(disk.Used())
 		b = storedOpen(t, disk)
 		defer b.stop()

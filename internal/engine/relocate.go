@@ -178,7 +178,7 @@ func (r *relocator) send(st step) bool {
 }
 
 // place enqueues a message that an operator has sent. It is no duplicate
-// whatever its id, but later messages are duplicates of it.
+// whatever its id, but where ids last as long as their messages, its own does.
 func (e *Engine) place(ref message.Ref, queues []*catalog.Queue, hold bool) {
 	e.admission.terms = terms{hold: hold}
 	e.admit(nil, ref, queues, true)

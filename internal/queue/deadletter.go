@@ -28,7 +28,11 @@ func (d DeadLetter) Park(why string) { d.lane.park(d.item, d.from, d.Reason, why
 
 func (l *lane) park(it item, from record.State, reason record.Reason, why string) {
 	if l.groupOf(record.Parked(reason)).Len() == 0 {
-		l.queue.notice("parking messages that died (%v), because %s; they stay stored until the queue is purged or deleted", reason, why)
+		flags := "--status parked"
+		if l.queue.Type == DelaysOfExchange {
+			flags += " --exchange"
+		}
+		l.queue.notice("parking messages that died (%v), because %s; they stay stored, and `warren queue browse|replay|delete %s` reaches them", reason, why, flags)
 	}
 	l.setAside(it, from, record.Parked(reason))
 }

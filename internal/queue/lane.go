@@ -21,7 +21,8 @@ type lane struct {
 	aside     []*asideGroup
 	transient positions.Set     // the live messages of a stored queue that a restart drops
 	returns   map[uint64]uint32 // how often a message came back, if the queue counts that
-	holds     fifo.List[hold]   // nothing is delivered from the first of these on
+	repeater  repeater
+	holds     fifo.List[hold] // nothing is delivered from the first of these on
 
 	// Live messages below spilled are in runs, and perhaps in the window too.
 	// All the others are in the window.

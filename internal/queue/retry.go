@@ -55,6 +55,7 @@ func (q *Queue) countsReturns() bool {
 func (l *lane) requeue(it item, outcome Outcome) {
 	q, s := l.queue, l.queue.scheduler
 	q.activate()
+	l.noteRepeat(it.position)
 	if !q.countsReturns() || s.Stopping {
 		l.makeReady(it)
 		return
@@ -78,6 +79,28 @@ func (l *lane) requeue(it item, outcome Outcome) {
 	if l.schedule(r); it.kept {
 		s.Retries = append(s.Retries, *l.retryRecord(r))
 	}
+}
+
+// repeater is the oldest live message that has come back. A poison message soon
+// is that, so one counter finds it in a queue that counts no others.
+type repeater struct {
+	position uint64
+	returns  int64
+}
+
+func (l *lane) noteRepeat(position uint64) {
+	if r := &l.repeater; position == r.position {
+		r.returns++
+	} else if position < r.position || l.repeats() == 0 {
+		*r = repeater{position, 1}
+	}
+}
+
+func (l *lane) repeats() int64 {
+	if !l.live.Contains(l.repeater.position) {
+		return 0
+	}
+	return l.repeater.returns
 }
 
 func (l *lane) retryRecord(r retry) *record.Retry {

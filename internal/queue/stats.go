@@ -13,6 +13,7 @@ type Stats struct {
 	OldestMillis  int64
 	OldestExpires bool  // that message has a time to live
 	MemoryBytes   int64 // of its bookkeeping; bodies lie in memory that queues share
+	Repeats       int64 // how often the oldest message that has come back has done so
 	Options       Options
 	Counters      Counters
 }
@@ -34,6 +35,7 @@ func (q *Queue) Stats() Stats {
 			s.Persistent.Messages += l.live.Len() - l.transient.Len()
 			s.Persistent.Bytes += l.live.keptBytes
 		}
+		s.Repeats = max(s.Repeats, l.repeats())
 		s.MemoryBytes += int64(laneBytes + len(l.window.pages)*pageSlots*slotBytes + len(l.runs)*runBytes)
 		if l.ready.Len() == 0 {
 			continue
