@@ -105,7 +105,7 @@ func (c *connection) appendDeliveryLocked(w *frontend.Writer, b []byte, event *q
 		return b
 	}
 	if p.QoS > 0 {
-		c.startFlightLocked(w, &p, event)
+		b = c.startFlightLocked(w, b, &p, event)
 	} else if !event.Consumer.NoAck {
 		e.finished = append(e.finished, event.Tag)
 	}
@@ -170,10 +170,13 @@ func (e *encoder) fit(p *packet.Publish, v packet.Version, limit int) bool {
 	return true
 }
 
-func (c *connection) startFlightLocked(w *frontend.Writer, p *packet.Publish, event *queue.Event) {
+func (c *connection) startFlightLocked(w *frontend.Writer, b []byte, p *packet.Publish, event *queue.Event) []byte {
 	e, own, pin := &c.encoder, !isShared(event.Consumer), false
 	if own && len(c.flights.pinned) > 0 {
-		e.notes = c.flights.unpinBefore(event.Position, e.notes)
+		for _, id := range c.flights.unpinBefore(event.Position) {
+			e.notes = append(e.notes, packetState{kind: flightNote, id: id})
+			b = packet.Ack{Type: packet.TypePubrel, ID: id}.Append(b, c.version)
+		}
 	}
 	if p.ID, pin = c.flights.start(event, p.QoS, own, c.session.stored); pin {
 		e.notes = append(e.notes, packetState{flightNote, p.ID, flightValue(0, event.Position)})
@@ -182,4 +185,5 @@ func (c *connection) startFlightLocked(w *frontend.Writer, p *packet.Publish, ev
 	if p.Dup = event.Redelivered; p.QoS == 2 && c.session.stored {
 		w.AfterSync()
 	}
+	return b
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/mqtt/packet"
 	"github.com/warren/warren/internal/queue"
 )
@@ -13,6 +14,8 @@ import (
 // derived from its position in the session's queue, so it survives a crash
 // without being stored. Only if it is taken does the message get a spare one,
 // which is then pinned to it by a note. Shared subscriptions use spares too.
+// A message of QoS 2 that can expire is always pinned, so that the client can
+// be told to forget the identifier even if the message is not sent again.
 const derivedIDs = 1 << 15
 
 // flights are the deliveries that the client has not finished with.
@@ -40,7 +43,7 @@ func (fs *flights) start(e *queue.Event, qos uint8, own, stored bool) (id uint16
 			fs.byID[id] = f
 			return id, false
 		}
-		id = uint16(e.Position%derivedIDs) + 1
+		id, f.noted = uint16(e.Position%derivedIDs)+1, stored && qos == 2 && e.Message.Message().Is(message.Expires)
 	}
 	for _, taken := fs.byID[id]; taken || id == 0; _, taken = fs.byID[id] {
 		fs.lastSpare = (fs.lastSpare + 1) % (derivedIDs - 1)
@@ -51,12 +54,12 @@ func (fs *flights) start(e *queue.Event, qos uint8, own, stored bool) (id uint16
 }
 
 // unpinBefore frees the identifiers of messages that have left the queue since they were sent.
-func (fs *flights) unpinBefore(position uint64, freed []packetState) []packetState {
+func (fs *flights) unpinBefore(position uint64) (freed []uint16) {
 	for at, id := range fs.pinned {
 		if at < position {
 			delete(fs.pinned, at)
 			delete(fs.byID, id)
-			freed = append(freed, packetState{kind: flightNote, id: id})
+			freed = append(freed, id)
 		}
 	}
 	return freed

@@ -202,6 +202,10 @@ func (c *connection) accept(request *packet.Connect) error {
 	if err != nil {
 		return err
 	}
+	connack := c.connack(present, asked, len(request.ClientID) == 0)
+	if len(connack) > c.maxPacketBytes {
+		return packet.Errorf(packet.ImplementationError, "the client's maximum packet size is too small for a CONNACK")
+	}
 	c.home.wills.forestall(c.Client.ClientID, present)
 	if request.HasWill {
 		c.will = newWill(c.Client.User, &request.Will, c.session.expiry)
@@ -212,22 +216,21 @@ func (c *connection) accept(request *packet.Connect) error {
 			return err
 		}
 	}
-
-	o := &c.server.options
-	p := packet.Properties{}.Append(packet.Field{ID: packet.MaximumPacketSize, Number: uint32(o.MaxPacketBytes)}).
-		Append(packet.Field{ID: packet.TopicAliasMaximum, Number: uint32(o.TopicAliasMaximum)})
-	if c.session.expiry != asked {
-		p = p.Append(packet.Field{ID: packet.SessionExpiry, Number: c.session.expiry})
-	}
-	if len(request.ClientID) == 0 {
-		p = p.Append(packet.Field{ID: packet.AssignedClientID, Data: []byte(c.Client.ClientID)})
-	}
-	connack := packet.AppendConnack(nil, c.version, present, packet.Success, p)
-	if len(connack) > c.maxPacketBytes {
-		return packet.Errorf(packet.ImplementationError, "the client's maximum packet size is too small for a CONNACK")
-	}
 	c.accepted = true
 	c.Client.Post(c.appendReleases(connack))
 	c.adjustWindow()
 	return nil
+}
+
+func (c *connection) connack(present bool, askedExpiry uint32, assigned bool) []byte {
+	o := &c.server.options
+	p := packet.Properties{}.Append(packet.Field{ID: packet.MaximumPacketSize, Number: uint32(o.MaxPacketBytes)}).
+		Append(packet.Field{ID: packet.TopicAliasMaximum, Number: uint32(o.TopicAliasMaximum)})
+	if c.session.expiry != askedExpiry {
+		p = p.Append(packet.Field{ID: packet.SessionExpiry, Number: c.session.expiry})
+	}
+	if assigned {
+		p = p.Append(packet.Field{ID: packet.AssignedClientID, Data: []byte(c.Client.ClientID)})
+	}
+	return packet.AppendConnack(nil, c.version, present, packet.Success, p)
 }

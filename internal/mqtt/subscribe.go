@@ -105,7 +105,9 @@ func (c *connection) subscribe(s, old *subscription) error {
 	c.record(s.filter, s)
 	err := c.attach(s)
 	if err != nil {
-		c.record(s.filter, old)
+		if c.record(s.filter, old); s.shared && old == nil {
+			c.part(s.filter)
+		}
 	}
 	return err
 }

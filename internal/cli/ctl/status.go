@@ -43,6 +43,7 @@ func (l listener) purpose() string {
 	purposes := map[string]string{
 		"amqp": "AMQP 0-9-1", "amqp/ssl": "AMQP 0-9-1 over TLS", "http": "HTTP API", "https": "HTTP API over TLS (HTTPS)",
 		"mqtt": "MQTT", "mqtt/ssl": "MQTT over TLS", "http/web-mqtt": "MQTT over WebSockets",
+		"https/web-mqtt":  "MQTT over WebSockets with TLS",
 		"http/prometheus": "Prometheus exporter API over HTTP", "https/prometheus": "Prometheus exporter API over TLS (HTTPS)",
 	}
 	return cmp.Or(purposes[l.Protocol], l.Protocol)
