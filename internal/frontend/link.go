@@ -96,7 +96,7 @@ func (l *Link) AwaitWriter(condition func() bool) { l.writer.await(condition) }
 // Flush returns when the writer has nothing to do.
 func (l *Link) Flush() { l.writer.await(func() bool { return true }) }
 
-// Survive, deferred, turns a panic into the end of this connection only.
+// Survive turns a panic into the end of this connection only. It must be deferred.
 func (l *Link) Survive(err *error) {
 	if cause := recover(); cause != nil {
 		l.logger.Error("a bug in Warren has closed a connection; please report it", "panic", cause, "stack", string(debug.Stack()))

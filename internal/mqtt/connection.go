@@ -134,6 +134,9 @@ func (c *connection) handleBuffered() error {
 		} else if err = h.Check(c.version); err == nil {
 			err = c.handle(h.Type(), body)
 		}
+		if err == nil && c.inbound.overrun {
+			err = c.catchUp()
+		}
 		if err != nil {
 			return err
 		}

@@ -83,10 +83,12 @@ func (c *connection) acknowledge(ack packet.Ack) error {
 	switch {
 	case f.awaits == ack.Type:
 	case releases && f.awaits == packet.TypePubcomp:
-		return c.answer(pubrel)
+		c.answer(pubrel)
+		return nil
 	case releases && !known && !c.session.resumed: // in a resumed one, the message may be about to be sent again
 		pubrel.Reason = packet.UnknownPacketID
-		return c.answer(pubrel)
+		c.answer(pubrel)
+		return nil
 	default:
 		return nil
 	}
@@ -101,7 +103,8 @@ func (c *connection) acknowledge(ack packet.Ack) error {
 		if err := c.noteConfirmed(flightNote, ack.ID, flightValue(packet.TypePubcomp, f.position)); err != nil {
 			return err
 		}
-		return c.answer(pubrel)
+		c.answer(pubrel)
+		return nil
 	}
 	if f.noted {
 		c.channel.Note(c.session.queue, packetNote(flightNote, ack.ID), "")

@@ -16,6 +16,7 @@ type inbound struct {
 	composer
 	tally    tally
 	aliases  map[uint16][]byte
+	overrun  bool // more answers wait than there are packet identifiers
 	admitted bool // this read's publishes need not ask again
 
 	confirming *broker.Channel // nil until something has to be confirmed
@@ -146,7 +147,8 @@ func (c *connection) publishAcknowledged(p *packet.Publish) error {
 		c.mu.Lock()
 		_, repeated := c.received[p.ID]
 		if c.mu.Unlock(); repeated {
-			return c.answer(a)
+			c.answer(a)
+			return nil
 		}
 	}
 	ch, err := c.confirming()
@@ -158,7 +160,8 @@ func (c *connection) publishAcknowledged(p *packet.Publish) error {
 		if a.Reason, err = c.excuse(err, c.version == packet.V5); err != nil {
 			return err
 		}
-		return c.answer(a)
+		c.answer(a)
+		return nil
 	}
 	in.tally.published(ch)
 	in.tally[Confirmable]++
@@ -174,7 +177,8 @@ func (c *connection) publishAcknowledged(p *packet.Publish) error {
 			return err
 		}
 	}
-	return c.answer(a)
+	c.answer(a)
+	return nil
 }
 
 // release handles a PUBREL. Its answer frees the identifier for another
@@ -192,7 +196,8 @@ func (c *connection) release(id uint16) error {
 	if err := c.noteConfirmed(receivedNote, id, ""); err != nil {
 		return err
 	}
-	return c.answer(a)
+	c.answer(a)
+	return nil
 }
 
 func (c *connection) confirming() (*broker.Channel, error) {
@@ -223,20 +228,22 @@ func (c *connection) noteConfirmed(kind string, id uint16, value string) error {
 }
 
 // answer has an acknowledgement sent when all that came before it is confirmed.
-func (c *connection) answer(a answer) error {
+func (c *connection) answer(a answer) {
 	in := &c.inbound
 	a.after = in.numbered
 	c.mu.Lock()
 	c.answers.Push(a)
-	waiting := c.answers.Len()
+	in.overrun = c.answers.Len() > math.MaxUint16
 	c.mu.Unlock()
 	if in.expected == a.after { // it brings no confirm of its own to wake the writer
 		c.Client.Post(nil)
 	}
-	if in.expected = a.after; waiting <= math.MaxUint16 {
-		return nil
-	}
-	// More than there are identifiers: the client is not waiting for its answers.
+	in.expected = a.after
+}
+
+// catchUp holds back a client that is not waiting for its answers.
+func (c *connection) catchUp() error {
+	c.inbound.overrun = false
 	if err := c.Client.Sync(); err != nil {
 		return err
 	}

@@ -40,8 +40,8 @@ type hello struct {
 }
 
 // stored asks for a session that lasts ten minutes, or before 5.0 as long as it may.
-func stored(id string, more ...any) hello {
-	return hello{id: id, resume: true, properties: append(props{sessionExpiry, u32(600)}, more...)}
+func stored(id string) hello {
+	return hello{id: id, resume: true, properties: props{sessionExpiry, u32(600)}}
 }
 
 func (h hello) withWill(topic string, properties ...any) hello {

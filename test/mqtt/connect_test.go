@@ -67,6 +67,20 @@ func TestMalformedConnect(t *testing.T) {
 	})
 }
 
+// [5: 3.1.2-28, 3.1.2-29, 3.1.4-5, 3.2.0-2, 3.2.2-1, 3.2.2-19, 3.14.0-1, 4.12.0-6] [3: 3.1.4-4]
+func TestConnack(t *testing.T) {
+	inBoth(t, func(r *rig) {
+		c := r.greet(hello{id: "d", properties: props{0x17, 0, 0x19, 0}})
+		c.expect(connack, 0, 0, props{packetSize, u32(16 << 20), aliasMaximum, u16(16)})
+		c.send(publish|qos1, text("nobody"), u16(1), props{})
+		c.expect(puback, u16(1), only5{0x10})
+		c.quiet()
+		c = r.greet(hello{id: "d", user: "nobody", properties: props{packetSize, u32(20)}})
+		c.expect(connack, 0, map[int]int{4: 4, 5: 0x86}[r.version], props{})
+		c.expectEnd()
+	})
+}
+
 // [5: 4.12.0-1]
 func TestConnectProperties(t *testing.T) {
 	in5(t, func(r *rig) {

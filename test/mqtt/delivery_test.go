@@ -1,6 +1,7 @@
 package mqtt_test
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,9 +74,11 @@ func TestTheLowerQoSApplies(t *testing.T) {
 				pub.publish(published<<1, "t", "x")
 				c.receive(min(granted, published)<<1, "t", "x")
 			}
-			pub.send(publish|qos1|dup, text("t"), u16(999), props{}, "again")
-			pub.expect(puback, u16(999))
-			c.receive(min(granted, 1)<<1, "t", "again")
+			for range 2 { // [5: 4.3.2-4, 4.3.2-5] [3: 4.3.2-2]
+				pub.send(publish|qos1|dup, text("t"), u16(999), props{}, "again")
+				pub.expect(puback, u16(999))
+				c.receive(min(granted, 1)<<1, "t", "again")
+			}
 		}
 	})
 }
@@ -276,5 +279,21 @@ func TestAStuckSubscriberHoldsUpNobody(t *testing.T) {
 		}
 		time.Sleep(95 * time.Second)
 		r.wantQueues(1)
+	})
+}
+
+func TestAPublisherThatReadsNoAnswersHoldsUpNobody(t *testing.T) {
+	inVersion(t, 4, func(r *rig) {
+		deaf, burst := r.client("deaf"), bytes.Repeat(r.frame(publish|qos1|retain, text("t"), u16(1), "x"), 80_000)
+		written := make(chan error)
+		go func() {
+			_, err := deaf.conn.Write(bytes.Repeat(burst, 3))
+			written <- err
+		}()
+		time.Sleep(time.Second)
+		r.client("other").publish(qos1|retain, "u", "x")
+		if <-written == nil {
+			r.t.Fatal("the broker went on reading from a client that reads nothing")
+		}
 	})
 }

@@ -2,7 +2,7 @@
 // and counts whole buffers of packets, and reports its own share of a core, so
 // that a figure which says more about it than about the broker can be told.
 //
-//	mqttbench -time 5s warren=127.0.0.1:1883 mosquitto=127.0.0.1:1884
+//	mqttbench -time 5s warren=127.0.0.1:1883 other=127.0.0.1:1884
 //
 // The ratios compare the first broker with the fastest of the others.
 package main
