@@ -6,12 +6,12 @@ import (
 	"log/slog"
 	"net"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/warren/warren/internal/config"
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/node"
+	"github.com/warren/warren/internal/socket/sockettest"
 	"github.com/warren/warren/internal/vfs"
 	"github.com/warren/warren/internal/wire"
 )
@@ -20,13 +20,13 @@ import (
 // What needs no such clock is tested over TCP, in test/amqp.
 type pipeBroker struct {
 	*node.Node
-	listener pipeListener
+	listener *sockettest.Listener
 	log      bytes.Buffer // to be read after Close
 }
 
 func startBroker(t *testing.T) *pipeBroker {
 	t.Helper()
-	b := &pipeBroker{listener: pipeListener{conns: make(chan net.Conn)}}
+	b := &pipeBroker{listener: sockettest.NewListener()}
 	cfg := config.Default()
 	cfg.Listeners, cfg.TotalMemory = nil, 1<<30
 	var err error
@@ -37,7 +37,7 @@ func startBroker(t *testing.T) *pipeBroker {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b.Serve(&b.listener)
+	b.Serve(b.listener)
 	t.Cleanup(func() {
 		if err := b.Close(); err != nil {
 			t.Error(err)
@@ -48,28 +48,9 @@ func startBroker(t *testing.T) *pipeBroker {
 
 func (b *pipeBroker) dial() net.Conn {
 	client, server := net.Pipe()
-	b.listener.conns <- server
+	b.listener.Conns <- server
 	return client
 }
-
-type pipeListener struct {
-	conns   chan net.Conn
-	closing sync.Once
-}
-
-func (l *pipeListener) Accept() (net.Conn, error) {
-	if conn, ok := <-l.conns; ok {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
-func (l *pipeListener) Close() error {
-	l.closing.Do(func() { close(l.conns) })
-	return nil
-}
-
-func (l *pipeListener) Addr() net.Addr { return &net.UnixAddr{Name: "pipe"} }
 
 func methods(channel uint16, all ...wire.Method) (b []byte) {
 	for _, m := range all {

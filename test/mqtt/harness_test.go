@@ -27,6 +27,7 @@ import (
 	"github.com/warren/warren/internal/mqtt"
 	"github.com/warren/warren/internal/node"
 	"github.com/warren/warren/internal/socket"
+	"github.com/warren/warren/internal/socket/sockettest"
 	"github.com/warren/warren/internal/vfs"
 )
 
@@ -37,7 +38,7 @@ type rig struct {
 	settings []string
 	disk     *vfs.Mem
 	node     *node.Node
-	listener *pipeListener
+	listener *sockettest.Listener
 	stop     func()
 	remote   bool // clients come from another machine
 }
@@ -78,7 +79,7 @@ func (r *rig) start(disk *vfs.Mem) {
 	server := mqtt.NewServer(n.Broker, mqtt.Options{
 		MQTT: cfg.MQTT, Logger: logger, Quota: socket.NewQuota(0, logger), Counters: new(mqtt.Counters), HandshakeTimeout: cfg.HandshakeTimeout,
 	})
-	r.disk, r.node, r.listener = disk, n, &pipeListener{conns: make(chan net.Conn)}
+	r.disk, r.node, r.listener = disk, n, sockettest.NewListener()
 	server.Serve(r.listener)
 	r.stop = sync.OnceFunc(func() {
 		n.Broker.Engine.Quiesce()
@@ -136,25 +137,6 @@ func (r *rig) wantQueues(want int) {
 	}
 }
 
-type pipeListener struct {
-	conns   chan net.Conn
-	closing sync.Once
-}
-
-func (l *pipeListener) Accept() (net.Conn, error) {
-	if conn, ok := <-l.conns; ok {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
-func (l *pipeListener) Close() error {
-	l.closing.Do(func() { close(l.conns) })
-	return nil
-}
-
-func (l *pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
-
 type remoteConn struct{ net.Conn }
 
 func (remoteConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 1} }
@@ -172,7 +154,7 @@ func (r *rig) dial() *client {
 	if r.remote {
 		far = remoteConn{far}
 	}
-	r.listener.conns <- far
+	r.listener.Conns <- far
 	c := &client{rig: new(*r), conn: near, packets: make(chan []byte, 2048)}
 	r.t.Cleanup(func() { near.Close() })
 	go func() {
