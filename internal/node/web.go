@@ -8,10 +8,13 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"path"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/warren/warren/internal/config"
+	"github.com/warren/warren/internal/console"
 	"github.com/warren/warren/internal/httpapi"
 	"github.com/warren/warren/internal/metrics"
 )
@@ -24,15 +27,23 @@ const (
 
 func (n *Node) startManagement() (stop func(), err error) {
 	cfg := &n.options.Config.Management
-	api := httpapi.New(n.Admin, httpapi.Options{
+	options := httpapi.Options{
 		Logger: n.options.Logger, PathPrefix: cfg.PathPrefix,
 		AllowedHosts: cfg.AllowedHosts, AllowedOrigins: cfg.AllowedOrigins, MaxBodyBytes: cfg.MaxBodyBytes,
+	}
+	api, apiRoot := httpapi.New(n.Admin, options), path.Join("/", cfg.PathPrefix, "api")+"/"
+	pages := console.New(n.Admin, console.Options{
+		Logger: n.options.Logger, PathPrefix: cfg.PathPrefix, Peer: options.Peer, MaxBodyBytes: cfg.MaxBodyBytes,
 	})
 	return n.startWeb(&cfg.Web, protocolHTTP, protocolHTTPS, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for _, header := range cfg.Headers {
 			w.Header().Set(header.Name, header.Value)
 		}
-		api.ServeHTTP(w, r)
+		if strings.HasPrefix(r.URL.Path+"/", apiRoot) { // a ServeMux would clean names such as ".." out of the path
+			api.ServeHTTP(w, r)
+		} else {
+			pages.ServeHTTP(w, r)
+		}
 	}))
 }
 
