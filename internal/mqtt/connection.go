@@ -134,6 +134,9 @@ func (c *connection) handleBuffered() error {
 		} else if err = h.Check(c.version); err == nil {
 			err = c.handle(h.Type(), body)
 		}
+		if c.Client.Heavy() { // only between packets, so that a publish and its notes stay together
+			c.Client.Submit()
+		}
 		if err == nil && c.inbound.overrun {
 			err = c.catchUp()
 		}
