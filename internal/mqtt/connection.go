@@ -136,6 +136,7 @@ func (c *connection) handleBuffered() error {
 		}
 		if c.Client.Heavy() { // only between packets, so that a publish and its notes stay together
 			c.Client.Submit()
+			c.inbound.admitted = false
 		}
 		if err == nil && c.inbound.overrun {
 			err = c.catchUp()
