@@ -79,15 +79,7 @@ func (c *connection) handleMethod(ch *channel, payload []byte) error {
 		if err != nil {
 			return blame(err, id)
 		}
-		outcome := queue.Reject
-		if id == wire.IDBasicAck {
-			outcome = queue.Ack
-		} else if s.Requeue && id == wire.IDBasicNack {
-			outcome = queue.Return
-		} else if s.Requeue {
-			outcome = queue.Requeue
-		}
-		ch.Settle(s.Tag, s.Multiple, outcome, id)
+		ch.Settle(s.Tag, s.Multiple, outcomeOf(id, s.Requeue), id)
 		return nil
 	default:
 		m, err := wire.ParseMethod(payload)
@@ -102,6 +94,18 @@ func (c *connection) handleMethod(ch *channel, payload []byte) error {
 		defer c.awaitWriter()
 		return c.refuse(ch, c.request(ch, m), id)
 	}
+}
+
+func outcomeOf(id wire.MethodID, requeue bool) queue.Outcome {
+	switch {
+	case id == wire.IDBasicAck:
+		return queue.Ack
+	case !requeue:
+		return queue.Reject
+	case id == wire.IDBasicNack:
+		return queue.Return
+	}
+	return queue.Requeue
 }
 
 // refuse closes the channel for a soft error, and returns any other for the connection to close.
