@@ -2,6 +2,8 @@ package engine
 
 import (
 	"fmt"
+	"math"
+	"sync"
 	"time"
 )
 
@@ -25,6 +27,7 @@ type upkeep struct {
 	memoryBytes, diskFreeBytes int64     // the limits in force
 	lastRelease                time.Time // only the monitor uses it
 
+	diskMu  sync.Mutex // one look at the disk at a time; ranks above the engine's lock
 	reserve reserve
 }
 
@@ -123,12 +126,14 @@ func (e *Engine) reserveBytes() int64 {
 // watchDisk keeps room for what is in memory to be written, on top of the
 // operator's limit. While space is short it reclaims all that it can.
 func (e *Engine) watchDisk(reclaim bool) {
+	e.diskMu.Lock()
+	defer e.diskMu.Unlock()
 	free, err := e.fs.Free()
 	if err != nil {
 		return // a write that fails still raises its own alarm
 	}
 	e.mu.Lock()
-	limit, reserve := e.diskFreeBytes+e.scheduler.FreshBytes, e.reserveBytes()
+	limit, reserve := min(e.diskFreeBytes, math.MaxInt64/2)+e.scheduler.FreshBytes, e.reserveBytes()
 	_, alarmed := e.alarmed()
 	now := baseline{e.logBytes, e.scheduler.ReclaimableBytes}
 	if (alarmed && reclaim || !alarmed && free < limit) && (now != e.tidied || e.scheduler.FreshBytes > 0) {
@@ -181,6 +186,7 @@ func (e *Engine) SetMemoryLimit(bytes int64) {
 // SetDiskFreeLimit changes Options.DiskFreeBytes until the broker stops.
 func (e *Engine) SetDiskFreeLimit(bytes int64) {
 	e.begin()
-	defer e.end()
 	e.diskFreeBytes = bytes
+	e.end()
+	e.watchDisk(false)
 }
