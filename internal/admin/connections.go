@@ -104,6 +104,7 @@ func (a *Admin) clients(wanted func(*broker.Client) bool) (all []client) {
 		return cmp.Or(strings.Compare(a.VHost, b.VHost), strings.Compare(a.Name, b.Name))
 	})
 	sessions := a.engine.SessionStats(convert(open, (*broker.Client).SessionID))
+	all = slices.Grow(all, len(open))
 	for _, c := range open {
 		if stats, ok := sessions[c.SessionID()]; ok {
 			all = append(all, client{c, stats})

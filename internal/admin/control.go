@@ -61,7 +61,7 @@ func (u *Actor) Status() (Status, error) {
 		Descriptors: usage.Descriptors, DescriptorLimit: usage.DescriptorLimit, ConnectionLimit: usage.ConnectionLimit,
 		Plugins: orEmpty(a.host.Plugins()), Listeners: a.endpoints(),
 	}
-	s.Totals.VHosts, s.Totals.ObjectTotals = len(vhosts), u.objectTotals(a.takeCensus(vhosts, nil))
+	s.Totals.VHosts, s.Totals.ObjectTotals = len(vhosts), a.takeCensus(vhosts, nil).totalsWith(a.clients(u.watches))
 	return s, nil
 }
 

@@ -116,6 +116,13 @@ type census struct {
 
 // takeCensus adds up vhosts. It shows each queue, exchange and connection on the way to note, if that is not nil.
 func (a *Admin) takeCensus(vhosts []*catalog.VHost, note func(subject, figures)) census {
+	return a.takeCensusWith(a.engine.QueueStats, vhosts, note)
+}
+
+// queueReader returns the statistics of one or more queues of one vhost.
+type queueReader func([]*catalog.Queue) []engine.QueueStats
+
+func (a *Admin) takeCensusWith(read queueReader, vhosts []*catalog.VHost, note func(subject, figures)) census {
 	if note == nil {
 		note = func(subject, figures) {}
 	}
@@ -124,7 +131,7 @@ func (a *Admin) takeCensus(vhosts []*catalog.VHost, note func(subject, figures))
 		sum := new(figures)
 		c.vhosts[v.Name] = sum
 		for some := range slices.Chunk(v.Queues(), 256) { // so that the statistics of all are never in memory together
-			for _, s := range a.engine.QueueStats(some) {
+			for _, s := range read(some) {
 				f := queueFigures(&s.Stats)
 				if sum.add(&f); !s.Queue.Hidden {
 					note(subject{queue: s.Queue.ID}, f)

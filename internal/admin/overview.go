@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/warren/warren/internal/catalog"
+	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/version"
 )
 
@@ -83,6 +85,25 @@ func (r retention) seconds() (ages []int64) {
 
 // Overview returns totals over the vhosts that the actor may know of.
 func (u *Actor) Overview(ranges Ranges) (Overview, error) {
+	return u.overview(ranges, u.admin.engine.QueueStats, u.admin.clients(u.watches))
+}
+
+// Survey is Overview and Findings together, from one reading of the queues and clients.
+func (u *Actor) Survey(ranges Ranges) (Overview, []Finding, error) {
+	e := u.examine("", DefaultPatience)
+	e.checkClients()
+	o, err := u.overview(ranges, func(some []*catalog.Queue) []engine.QueueStats {
+		stats := e.engine.QueueStats(some)
+		if u.enters(some[0].VHost) {
+			e.checkQueues(stats)
+		}
+		return stats
+	}, slices.DeleteFunc(e.clients, func(c client) bool { return !u.watches(c.Client) }))
+	entered, _ := u.scope("") // only a named one can be refused
+	return o, e.conclude(entered), err
+}
+
+func (u *Actor) overview(ranges Ranges, read queueReader, clients []client) (Overview, error) {
 	a, vhosts := u.admin, u.seenVHosts()
 	things := len(vhosts)
 	if u.Has(Monitoring) {
@@ -92,12 +113,12 @@ func (u *Actor) Overview(ranges Ranges) (Overview, error) {
 	if err != nil {
 		return Overview{}, err
 	}
-	c := a.takeCensus(vhosts, nil)
+	c := a.takeCensusWith(read, vhosts, nil)
 	o := Overview{
 		Versions: versions(), ManagementVersion: version.RabbitMQ,
 		RuntimeVersion: strings.TrimPrefix(runtime.Version(), "go"), RuntimeFullVersion: runtime.Version() + " " + runtime.GOOS + "/" + runtime.GOARCH,
 		ClusterName: a.ClusterName(), Node: a.host.Info().Name, DefaultQueueType: a.options.DefaultQueueType,
-		ExchangeTypes: exchangeTypes(), RatesMode: "basic", OperatorPolicies: true, ObjectTotals: u.objectTotals(c),
+		ExchangeTypes: exchangeTypes(), RatesMode: "basic", OperatorPolicies: true, ObjectTotals: c.totalsWith(clients),
 		Retention: Object[[]int64]{"global": brokerRetention.seconds(), "basic": objectRetention.seconds(), "detailed": objectRetention.seconds()},
 	}
 	if tags := catalog.Find(a.catalog, &catalog.Parameter{Name: "cluster_tags"}); tags != nil {
@@ -119,9 +140,9 @@ func (u *Actor) Overview(ranges Ranges) (Overview, error) {
 	return o, nil
 }
 
-// objectTotals adds the connections that the actor may see to a census.
-func (u *Actor) objectTotals(c census) ObjectTotals {
-	for _, client := range u.admin.clients(u.watches) {
+// totalsWith adds connections and their channels to a census.
+func (c census) totalsWith(clients []client) ObjectTotals {
+	for _, client := range clients {
 		c.Connections++
 		c.Channels += len(client.stats.Channels)
 	}
