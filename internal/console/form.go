@@ -209,7 +209,7 @@ func (r *request) ask(q *question) *page {
 		Submit: q.answer, Tone: when(!q.harmless, bad), Cancel: r.here(), Hidden: []option{{"yes", "confirmed"}},
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.PostForm)) {
-		for _, value := range when(name != "token", r.PostForm[name]) {
+		for _, value := range when(name != "token" && name != "confirmed", r.PostForm[name]) {
 			f.Hidden = append(f.Hidden, option{value, name})
 		}
 	}

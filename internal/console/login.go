@@ -76,7 +76,7 @@ func (r *request) logIn() {
 // next returns where a login leads, which is always one of our pages.
 func (r *request) next() string {
 	name, query, _ := strings.Cut(r.query.Get("next"), "?")
-	if _, known := r.server.routes[name]; !known {
+	if _, known := r.server.routes[name]; !known && name != home {
 		return home
 	}
 	values, _ := url.ParseQuery(query) // what cannot be parsed is left out

@@ -27,7 +27,7 @@ const (
 type messageView struct {
 	ID, Key, Preview, Size string
 	Badges                 []badge
-	Arrived                cell
+	When                   cell // it is due, or else arrived
 	Body, Format, Download string
 	Groups                 []*section
 }
@@ -72,10 +72,14 @@ func shorten(s string, runes int) string {
 }
 
 func (r *request) messageView(m admin.StoredMessage) messageView {
+	arrived, due := moment(time.UnixMilli(m.ArrivedMillis)), moment(time.UnixMilli(m.DueMillis))
 	v := messageView{
-		ID: m.ID, Key: cmp.Or(string(m.RoutingKey), "(no key)"), Size: size(float64(m.BodyBytes)), Arrived: moment(time.UnixMilli(m.ArrivedMillis)),
+		ID: m.ID, Key: cmp.Or(string(m.RoutingKey), "(no key)"), Size: size(float64(m.BodyBytes)), When: arrived,
 		Download: link(r.page, "vhost", r.vhost(), "name", r.name(), "download", m.ID), Preview: shorten(string(m.Body), previewRunes),
 		Badges: badges(badge{when(m.Status != "ready", m.Status), when(m.ParkedReason != "", warning)}),
+	}
+	if m.DueMillis != 0 {
+		v.When = cell{Text: "due " + due.Text, Title: due.Title}
 	}
 	if v.Body, v.Format = presentBody(m.Body); v.Format == "binary" {
 		v.Preview = hex.EncodeToString(m.Body[:min(len(m.Body), previewRunes/4)])
@@ -93,8 +97,8 @@ func (r *request) messageView(m admin.StoredMessage) messageView {
 		{Title: "Deaths, the latest first", Facts: convert(m.Deaths[:min(len(m.Deaths), maxShownFacts)], r.death)},
 		facts("Delivery",
 			fact{"Exchange", exchangeCell(r.vhost(), string(m.Exchange))}, fact{"Routing key", code(string(m.RoutingKey))},
-			fact{"Arrived", v.Arrived.noting(v.Arrived.Title)},
-			when(m.DueMillis != 0, fact{"Due", moment(time.UnixMilli(m.DueMillis))}),
+			fact{"Arrived", arrived.noting(arrived.Title)},
+			when(m.DueMillis != 0, fact{"Due", due.noting(due.Title)}),
 			when(m.DeliveryCount > 0, fact{"Came back", text(counted(int(m.DeliveryCount), "time"))}),
 			when(m.ParkedReason != "", fact{"Parked for", text(m.ParkedReason)})),
 		pairFacts("Properties", pairsOf(properties)),

@@ -2,8 +2,11 @@ package console
 
 import (
 	"cmp"
+	"crypto/rand"
+	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/warren/warren/internal/admin"
 )
@@ -11,6 +14,8 @@ import (
 const (
 	messagesPerPage = 25
 	listedBodyBytes = 16 << 10
+	// answerPatience is how long after a repair's last report its answer may still be sent.
+	answerPatience = time.Minute
 )
 
 func messageRoutes() map[string]route {
@@ -18,6 +23,7 @@ func messageRoutes() map[string]route {
 	return map[string]route{
 		"queue-messages":    {"Queues", showMessages, repairs},
 		"exchange-messages": {"Exchanges", showMessages, repairs},
+		"progress":          {show: showProgress},
 	}
 }
 
@@ -117,7 +123,8 @@ func (r *request) typedRepair(action admin.Action) (asked admin.RepairRequest, e
 		return asked, invalid("name the queue to move them to")
 	}
 	limit, err := r.number("limit")
-	asked.Limit, asked.DryRun = int(*orZero(limit)), !r.confirmed()
+	// A confirmation that is sent again would take as many messages again, so it only asks anew.
+	asked.Limit, asked.DryRun = int(*orZero(limit)), !r.confirmed() || !r.session.accept(r.field("offer"))
 	return asked, err
 }
 
@@ -127,7 +134,8 @@ func repair(action admin.Action) func(*request) error {
 		if err != nil {
 			return err
 		}
-		result, err := r.actor.Repair(r.Context(), r.source(), action, asked, nil)
+		result, err := r.actor.Repair(r.Context(), r.source(), action, asked, r.reportProgress)
+		r.session.progress.Store(nil)
 		left := tally(share{result.Held, "held by a consumer"}, share{result.Gone, "gone already"},
 			share{result.NoTarget, "with no queue to go back to"}, share{result.Refused, "refused by a full queue"})
 		left = when(left != "", " Left out: "+left+".")
@@ -140,11 +148,24 @@ func repair(action admin.Action) func(*request) error {
 			return invalid("there is nothing to %s.%s", action, left)
 		case asked.DryRun:
 			r.PostForm.Set("limit", strconv.Itoa(result.Matched)) // no more than was agreed to, whatever arrives meanwhile
+			r.PostForm.Set("offer", rand.Text())
+			r.session.offer.Store(new(r.field("offer")))
 			return r.repairQuestion(action, asked.Target, result.Matched, left)
 		}
 		past := map[admin.Action]string{admin.Replay: "Replayed ", admin.Move: "Moved ", admin.Delete: "Deleted "}[action]
 		return r.done(nil, r.here("page", ""), past+counted(result.Done, "message")+"."+left)
 	}
+}
+
+func (r *request) reportProgress(p admin.RepairResult) {
+	r.session.progress.Store(new(count(p.Done) + " done, " + count(p.Scanned) + " of " + count(p.Total) + " looked at"))
+	_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(answerPatience)) // without one there is nothing to put off
+}
+
+// showProgress answers the script, while a confirmed form waits for its answer.
+func showProgress(r *request) (*page, error) {
+	r.download("progress.txt", []byte(*orZero(r.session.progress.Load())))
+	return nil, nil
 }
 
 func (r *request) repairQuestion(action admin.Action, target string, matched int, left string) *question {

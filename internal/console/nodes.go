@@ -105,7 +105,11 @@ func showPlugins(r *request) (*page, error) {
 	deprecated := listing[admin.DeprecatedFeature]{id: "deprecated-", title: "In use here, and deprecated by RabbitMQ", none: empty{Text: "Nothing."}, columns: []column[admin.DeprecatedFeature]{
 		shown("Feature", func(f *admin.DeprecatedFeature) cell { return text(f.Name).noting(f.Description) }),
 	}}
-	return (&page{Title: "Plugins"}).add(list.of(r, plugins), deprecated.of(r, r.actor.DeprecatedFeatures(true))), err
+	flags := &section{
+		Title: "Feature flags", Folded: true, Hint: "Warren reports all of RabbitMQ’s as enabled, for clients that check. There is none to switch before an upgrade.",
+		Code: strings.Join(convert(r.actor.FeatureFlags(), func(f admin.FeatureFlag) string { return f.Name }), "\n"),
+	}
+	return (&page{Title: "Plugins"}).add(list.of(r, plugins), deprecated.of(r, r.actor.DeprecatedFeatures(true)), flags), err
 }
 
 func enablePlugin(r *request) error {

@@ -24,7 +24,7 @@ func overviewRoutes() map[string]route {
 
 func showOverview(r *request) (*page, error) {
 	t := r.timeline(r.actor.BrokerSpans())
-	o, err := r.actor.Overview(t.Ranges())
+	o, found, err := r.actor.Survey(t.Ranges())
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func showOverview(r *request) (*page, error) {
 	}
 	totals, stats := o.ObjectTotals, o.MessageStats
 	p := &page{Title: "Overview", Live: true}
-	return p.add(r.attention(), when(totals.Queues == 0, r.firstSteps(&o)), tiles(
+	return p.add(r.attention(found), when(totals.Queues == 0, r.firstSteps(&o)), tiles(
 		tile{Name: "Ready", Value: count(o.QueueTotals.Ready), Note: count(o.QueueTotals.Unacknowledged) + " unacknowledged", Href: link("queues", "sort", "-ready")},
 		tile{Name: "Published", Value: rate(stats.PublishDetails.Rate), Note: brief(float64(stats.Publish)) + " in all"},
 		tile{Name: "Delivered", Value: rate(stats.DeliverGetDetails.Rate), Note: brief(float64(stats.DeliverGet)) + " in all"},
@@ -65,10 +65,9 @@ func findingView(f admin.Finding) finding {
 	return finding{severity, sentence(f.Cause), remedy, slices.DeleteFunc(links, func(c cell) bool { return c.Href == "" })}
 }
 
-func (r *request) attention() *section {
-	found := r.server.admin.Findings(r.actor)
+func (r *request) attention(found []admin.Finding) *section {
 	switch {
-	case len(r.actor.VHostNames()) == 0:
+	case len(found) == 0 && len(r.actor.VHostNames()) == 0:
 		return &section{Empty: &empty{Title: "You have no virtual host yet", Text: "An administrator can give your user permissions in one."}}
 	case len(found) == 0:
 		return &section{Verdict: &badge{"Nothing needs attention.", good}}

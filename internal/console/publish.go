@@ -9,12 +9,13 @@ import (
 	"github.com/warren/warren/internal/admin"
 )
 
-func (r *request) publishForm(key field) *section {
+func (r *request) publishForm(key field, delays bool) *section {
 	return r.form("Publish a message", "publish", "Publish", key,
 		area("body", "Body", "").like(`{"order": 1042}`),
 		selector("encoding", "The body is", "", "text", "base64"),
 		checkbox("persistent", "Persistent", true).hint("Survives a restart."),
-		area("headers", "Headers", "").like("tenant = acme").hint(pairsHint),
+		area("headers", "Headers", "").like(when(delays, "x-delay = 60000\n")+"tenant = acme").
+			hint(when(delays, "The header x-delay says how many milliseconds it waits. ")+pairsHint),
 		area("properties", "Properties", "").like("content_type = application/json\npriority = 5").
 			hint("Any of "+strings.Join(propertyNames(), ", ")+"."),
 	)
@@ -70,14 +71,14 @@ func (r *request) publish(exchange, key string) error {
 
 func showQueuePublishing(r *request) (*page, error) {
 	_, p, err := r.queuePage(admin.Ranges{})
-	return p.add(r.publishForm(field{})), err
+	return p.add(r.publishForm(field{}, false)), err
 }
 
 func publishToQueue(r *request) error { return r.publish("", r.name()) }
 
 func showExchangePublishing(r *request) (*page, error) {
-	_, p, err := r.exchangePage(admin.Ranges{})
-	return p.add(r.publishForm(input("key", "Routing key", ""))), err
+	x, p, err := r.exchangePage(admin.Ranges{})
+	return p.add(r.publishForm(input("key", "Routing key", ""), x.Type == delayingType)), err
 }
 
 func publishToExchange(r *request) error { return r.publish(r.exchange(), r.field("key")) }

@@ -23,6 +23,15 @@ type session struct {
 	token   string // that its forms carry
 	started time.Time
 	notice  atomic.Pointer[string] // for the next page to show
+	// offer names the last repair that was asked about, until it is confirmed.
+	offer    atomic.Pointer[string]
+	progress atomic.Pointer[string] // of the repair that is running
+}
+
+// accept reports whether an offer is open, and closes it.
+func (s *session) accept(offer string) bool {
+	open := s.offer.Load()
+	return open != nil && *open == offer && s.offer.CompareAndSwap(open, nil)
 }
 
 func (s *session) expired() bool { return time.Since(s.started) >= sessionLifetime }

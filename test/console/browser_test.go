@@ -152,6 +152,10 @@ func replayADeadLetter(b *tab) {
 	b.shows(`"job": "needle"`, "rejected jobs", "1 shown of 2 ready")
 	b.do(chromedp.Click(chromedp.CSS("#all")))
 	b.click("Replay")
+	// Of two presses, the script lets only the first go.
+	b.holds(`[true, false].every(goes => document.querySelector(".form").dispatchEvent(new Event("submit", {cancelable: true})) == goes)`)
+	b.shows("Working…")
+	b.holds(`dispatchEvent(new Event("pagehide"))`)
 	b.click("Replay 1 message")
 	b.shows("Replayed 1 message")
 	b.wantReady("jobs", 1)
@@ -198,6 +202,7 @@ func workThroughAnUpdate(b *tab) {
 	b.holds(`document.activeElement.name == "q"`)
 
 	b.do(chromedp.EmulateViewport(1280, 300))
+	b.holds(`document.querySelector(".account form").getBoundingClientRect().bottom <= innerHeight`)
 	b.unfold("New queue")
 	b.enter("name", "half")
 	b.holds(`(scrollTo(0, 40), scrollY == 40)`)

@@ -1,9 +1,13 @@
 package console_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/warren/warren/internal/certs/certstest"
 )
 
 const loginForm = "User Password Log in"
@@ -16,6 +20,10 @@ func TestLoginLeadsToThePageThatWasAskedFor(t *testing.T) {
 	form := v.get("exchanges?q=topic").ok(loginForm).lacks("amq.topic").find(`action="([^"]+)"`)
 	v.post(form, "user", "guest", "password", "wrong").want(http.StatusForbidden, "Login failed")
 	v.post(form, "user", "guest", "password", "guest").ok("amq.topic").lacks("amq.direct")
+
+	v = v.visit()
+	form = v.get("?range=1d").find(`action="([^"]+)"`)
+	v.post(form, "user", "guest", "password", "guest").find(`aria-current="true">(1 d)<`)
 }
 
 func TestLoginLeadsOnlyToOurOwnPages(t *testing.T) {
@@ -44,6 +52,51 @@ func TestCookieAndPolicyAreStrict(t *testing.T) {
 			t.Errorf("the policy is %q", policy)
 		}
 	}
+}
+
+func TestCookieIsSecureOnATLSListener(t *testing.T) {
+	root := certstest.NewRoot(t)
+	server := root.Leaf("server")
+	s := start(t, "management.ssl.ip = 127.0.0.1", "management.ssl.port = 0", "management.ssl.certfile = "+certstest.File(t, server.PEM()+server.KeyPEM()))
+	var o struct {
+		Listeners []struct {
+			Protocol string
+			Port     int
+		}
+	}
+	v := s.visit()
+	overview := v.request(http.MethodGet, "api/overview")
+	overview.SetBasicAuth("guest", "guest")
+	must(t, json.Unmarshal([]byte(v.send(overview).ok().markup), &o))
+	for _, l := range o.Listeners {
+		if l.Protocol == "https" {
+			s.root = fmt.Sprintf("https://127.0.0.1:%d/", l.Port)
+		}
+	}
+	v.client.Transport = &http.Transport{TLSClientConfig: root.Client(nil), DisableKeepAlives: true}
+	v.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	c, err := http.ParseSetCookie(v.post("login", "user", "guest", "password", "guest").header.Get("Set-Cookie"))
+	if must(t, err); !c.Secure || !c.HttpOnly || c.SameSite != http.SameSiteLaxMode {
+		t.Errorf("the cookie is %v", c)
+	}
+	v.get("queues").ok("Log out")
+}
+
+func TestLoginAndLogoutAreChangesToo(t *testing.T) {
+	v := start(t).logIn("guest", "guest")
+	for _, page := range []string{"login", "logout"} {
+		foreign := v.request(http.MethodPost, page, "user", "guest", "password", "guest")
+		foreign.Header.Set("Origin", "http://elsewhere.invalid")
+		v.send(foreign).want(http.StatusForbidden, "another origin")
+	}
+	v.token = ""
+	v.post("logout").want(http.StatusForbidden, "another session")
+
+	root := v.request(http.MethodGet, "").URL
+	earlier := v.client.Jar.Cookies(root)
+	v.post("login", "user", "guest", "password", "guest").ok("Log out")
+	v.client.Jar.SetCookies(root, earlier)
+	v.get("").ok(loginForm)
 }
 
 func TestPathPrefixHoldsForPagesAndTheAPI(t *testing.T) {

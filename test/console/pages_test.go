@@ -86,6 +86,8 @@ func TestOverviewHelpsAnEmptyBrokerAndThenOpensOnFindings(t *testing.T) {
 		time.Sleep(20 * time.Millisecond)
 	}
 	v.get("").ok("short of disk", "critical")
+	s.define(`{"users":[{"name":"watcher","password":"p","tags":"monitoring"}]}`)
+	s.logIn("watcher", "p").get("").ok("The disk alarm is in force").lacks("x-mesage-ttl")
 }
 
 func TestQueuesAreSortedSearchedAndPaged(t *testing.T) {
@@ -150,6 +152,9 @@ func TestMessagesAreShownSearchedAndRepaired(t *testing.T) {
 	asked := all.press("Delete", "scope", "all").ok("Delete 2 messages")
 	s.fill("q", body("latecomer"))
 	asked.confirm().ok("Deleted 2 messages", "latecomer")
+	again := asked.confirm().ok("Delete 1 message from")
+	s.wantReady("q", 1)
+	again.confirm().ok("Deleted 1 message")
 }
 
 func TestAConsumerIsReleasedAndItsConnectionClosed(t *testing.T) {
@@ -191,6 +196,27 @@ func TestExchangesAreBoundTestedAndPublishedTo(t *testing.T) {
 	v.get(page).press("Unbind").ok("eu.#").confirm().ok("Removed").lacks("eu.#").press("Delete").ok("1 binding").confirm().ok("Deleted the exchange")
 }
 
+func TestADelayedMessageShowsWhenItIsDueAndCanGoEarly(t *testing.T) {
+	s := start(t)
+	s.define(`{"queues":[{"vhost":"/","name":"q"}],
+		"exchanges":[{"vhost":"/","name":"later","type":"x-delayed-message","arguments":{"x-delayed-type":"fanout"}}],
+		"bindings":[{"vhost":"/","source":"later","destination":"q","destination_type":"queue"}]}`)
+	v, page := s.logIn("guest", "guest"), about("exchange-publish", "later")
+	v.post(page+"&do=publish", "body", "wait", "headers", "x-delay = 36000000").ok("Published", "The header x-delay").
+		follow("Delayed messages").ok("delayed 4 B due in ").press("Replay", "scope", "all").confirm().ok("Replayed 1 message")
+	s.wantReady("q", 1)
+}
+
+func TestOnlyAnAdministratorIsOfferedToChangeAnOperatorPolicy(t *testing.T) {
+	s, page := start(t), about("operator-policy", "cap")
+	s.define(strings.Replace(ann, "management", "policymaker", 1))
+	s.api(http.MethodPut, "operator-policies/%2F/cap", `{"pattern":".","definition":{"max-length":9}}`)
+	s.logIn("guest", "guest").get(page).ok("max-length = 9", "Delete", "Preview")
+	v := s.logIn("ann", "secret")
+	v.get(page).want(http.StatusForbidden).lacks("Delete", "Preview")
+	v.post(page+"&do=delete", "confirmed", "yes").want(http.StatusForbidden)
+}
+
 func TestAccessIsManaged(t *testing.T) {
 	v := start(t).logIn("guest", "guest")
 	v.post("vhosts?do=create", "name", "shop", "type", "quorum", "protected", "on").ok("protected").lacks("Queues Delete")
@@ -202,6 +228,7 @@ func TestAccessIsManaged(t *testing.T) {
 	v.post("limits?do=user", "owner", "bo", "limit", "max-channels", "value", "1200").ok("bo max-channels 1,200").press("Remove").confirm().ok().lacks("1,200")
 	v.post("limits?do=vhost", "owner", "shop", "limit", "max-queues", "value", "7").ok("shop max-queues 7")
 	v.post("nodes?do=rename", "name", "production").ok("production")
+	v.get("plugins").ok("Feature flags", "quorum_queue")
 	v.logIn("bo", "pw").get("nodes").ok("running").lacks("Rename")
 
 	exported := v.get("definitions?download=yes").ok(`"name": "bo"`).markup

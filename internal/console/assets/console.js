@@ -1,7 +1,8 @@
-// Every page works without this script. It adds live updates, values on hover, keys and the theme switch.
+// Every page works without this script. It adds live updates, values on hover, progress, keys and the theme switch.
 "use strict";
 
 const refreshMillis = 5000;
+const progressMillis = 500;
 const root = document.documentElement;
 const find = (selector) => document.querySelector(selector);
 
@@ -91,6 +92,21 @@ function stepReading(plot, step) {
   showReading(at < 0 ? readings.at(-1) : readings[at + step] ?? readings[at]);
 }
 
+// onConfirm lets a confirmation go once, and says how far it has come until its answer replaces the page.
+function onConfirm(event) {
+  const row = event.target.querySelector(".submit");
+  if (row.querySelector("output")) return event.preventDefault();
+  const status = row.appendChild(Object.assign(document.createElement("output"), { textContent: "Working…" }));
+  const poll = setInterval(async () => {
+    const response = await fetch("progress");
+    if (response.headers.has("Content-Disposition")) status.textContent = `Working… ${await response.text()}`;
+  }, progressMillis);
+  addEventListener("pagehide", () => {
+    clearInterval(poll);
+    status.remove();
+  });
+}
+
 let lastKey = "";
 
 function onKey(event) {
@@ -120,6 +136,7 @@ addEventListener("DOMContentLoaded", () => {
   find("#all")?.addEventListener("change", ({ target }) => {
     for (const box of document.querySelectorAll("[name=message]")) box.checked = target.checked;
   });
+  find("[type=hidden][name=confirmed]")?.form.addEventListener("submit", onConfirm);
   if (!find("#live")) return;
   showState(sessionStorage.paused ? "Paused" : "Live");
   find("#live").addEventListener("click", () => {
