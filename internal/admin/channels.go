@@ -49,7 +49,7 @@ type Consumer struct {
 	// The rest are Warren's own.
 
 	Unacknowledged int `json:"messages_unacknowledged"`
-	// SettledMillis is when it last settled a delivery, or else when it subscribed.
+	// SettledMillis is when it last settled a delivery, or 0 if it never has.
 	SettledMillis int64 `json:"last_settled_at"`
 }
 

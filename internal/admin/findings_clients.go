@@ -103,7 +103,7 @@ func (e *examination) checkChannel(c *broker.Client, ch *engine.ChannelStats, pa
 }
 
 func (e *examination) checkConsumer(c *broker.Client, consumer queue.ConsumerStats) (stuck bool) {
-	silence := e.sinceMillis(consumer.SettledMillis)
+	silence := e.sinceMillis(max(consumer.SettledMillis, consumer.BusyMillis))
 	allowance := max(1, float64(consumer.TimeoutMillis)/float64(usualConsumerTimeout.Milliseconds()))
 	if consumer.Held == 0 || silence.Seconds() < allowance*(longPatience*e.patience).Seconds() {
 		return false

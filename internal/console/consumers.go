@@ -33,6 +33,9 @@ func consumerColumns(own ...column[admin.Consumer]) []column[admin.Consumer] {
 			if !c.AckRequired {
 				return text("")
 			}
+			if c.SettledMillis == 0 {
+				return text("never")
+			}
 			return moment(time.UnixMilli(c.SettledMillis))
 		}),
 	}, 1, own...)

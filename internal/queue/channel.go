@@ -142,7 +142,7 @@ func (ch *Channel) await(c *Consumer, l *lane, it item) {
 	d := ch.unacked.add()
 	d.tag, d.item, d.lane, d.consumer, d.timeMillis, d.deferred = ch.lastTag, it, l, c, s.now, false
 	if c.held++; c.held == 1 {
-		c.settledMillis = s.now
+		c.busyMillis = s.now
 	}
 	if !c.get {
 		ch.held++

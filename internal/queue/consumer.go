@@ -26,12 +26,12 @@ type Consumer struct {
 	Channel  *Channel
 	Prefetch int // 0 is no limit
 
-	priority      int64
-	timeoutMillis int64 // 0 leaves it to the queue
-	get           bool
-	deliveries    *uint64 // the queue's counter for this kind of consumer
-	held          int     // unacknowledged deliveries
-	settledMillis int64
+	priority                  int64
+	timeoutMillis             int64 // 0 leaves it to the queue
+	get                       bool
+	deliveries                *uint64 // the queue's counter for this kind of consumer
+	held                      int     // unacknowledged deliveries
+	settledMillis, busyMillis int64
 
 	element       *list.Element // nil once cancelled
 	level         *level
@@ -40,7 +40,7 @@ type Consumer struct {
 }
 
 func newConsumer(q *Queue, ch *Channel, s Subscription, get bool) *Consumer {
-	c := &Consumer{Subscription: s, Queue: q, Channel: ch, Prefetch: ch.consumerPrefetch, get: get, settledMillis: q.scheduler.now}
+	c := &Consumer{Subscription: s, Queue: q, Channel: ch, Prefetch: ch.consumerPrefetch, get: get}
 	index := func(b bool) int {
 		if b {
 			return 1

@@ -64,8 +64,9 @@ type ConsumerStats struct {
 	Held     int
 	// TimeoutMillis is how long it may hold a delivery; 0 is no limit.
 	TimeoutMillis int64
-	// SettledMillis is when it last settled a delivery, or last held none.
-	SettledMillis int64
+	// SettledMillis is when it last settled a delivery, and BusyMillis when it
+	// last went from holding none to holding one. Either is 0 for never.
+	SettledMillis, BusyMillis int64
 }
 
 // ChannelStats is a channel at one moment.
@@ -86,7 +87,7 @@ func (ch *Channel) Stats() ChannelStats {
 		Delivered: ch.lastTag, Redelivered: ch.redelivered, AckCount: ch.acked,
 	}
 	for _, c := range ch.Subscriptions() {
-		s.Consumers = append(s.Consumers, ConsumerStats{c, c.Active(), c.held, c.timeout(), c.settledMillis})
+		s.Consumers = append(s.Consumers, ConsumerStats{c, c.Active(), c.held, c.timeout(), c.settledMillis, c.busyMillis})
 	}
 	return s
 }
