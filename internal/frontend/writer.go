@@ -35,7 +35,7 @@ type Writer struct {
 	buffer   []byte
 	pieces   net.Buffers // what precedes buffer, if some body is not copied
 	unsynced bool        // the batch waits for the log
-	broken   bool        // events are dropped
+	broken   bool        // the encoder still sees events, but nothing is sent
 
 	mu       sync.Mutex // guards the fields below; a leaf
 	running  bool
@@ -105,13 +105,16 @@ func (w *Writer) send(inline bool) (done bool, err error) {
 		w.events = w.link.Client.Collect()
 	}
 	switch {
-	case w.events == nil || w.broken:
+	case w.events == nil:
 		return true, nil
 	case inline && w.events.Bytes > maxInlineBytes:
 		return false, nil
 	case w.chunk == nil:
 		w.chunk = w.pool.Get(min(w.events.Bytes+w.events.Bytes/4, maxBufferBytes))
 		w.buffer = w.encoder.Encode(w, w.chunk.Bytes[:0], w.events)
+	}
+	if w.broken {
+		return true, nil
 	}
 	if w.unsynced {
 		if inline {

@@ -98,7 +98,8 @@ func (e *encoder) count(delivery *queue.Event) {
 func (c *connection) appendDeliveryLocked(w *frontend.Writer, b []byte, event *queue.Event) []byte {
 	var p packet.Publish
 	e := &c.encoder
-	if !c.fillDeliveryLocked(&p, event) || !e.fit(&p, c.version, c.maxPacketBytes) {
+	revived := len(c.flights.revived) > 0 && c.flights.isRevived(event)
+	if revived || !c.fillDeliveryLocked(&p, event) || !e.fit(&p, c.version, c.maxPacketBytes) {
 		if !event.Consumer.NoAck {
 			e.finished = append(e.finished, event.Tag)
 		}
@@ -179,7 +180,7 @@ func (c *connection) startFlightLocked(w *frontend.Writer, b []byte, p *packet.P
 		}
 	}
 	if p.ID, pin = c.flights.start(event, p.QoS, own, c.session.stored); pin {
-		e.notes = append(e.notes, packetState{flightNote, p.ID, flightValue(0, event.Position)})
+		e.notes = append(e.notes, packetState{flightNote, p.ID, flightValue(0, event.Position) + string(c.keepsakeOf(*p, event.Message.Message()))})
 	}
 	// The client will remember the identifier, so a crash must not give that position to another message.
 	if p.Dup = event.Redelivered; p.QoS == 2 && c.session.stored {

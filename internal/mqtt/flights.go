@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/mqtt/packet"
 	"github.com/warren/warren/internal/queue"
 )
@@ -14,19 +13,21 @@ import (
 // derived from its position in the session's queue, so it survives a crash
 // without being stored. Only if it is taken does the message get a spare one,
 // which is then pinned to it by a note. Shared subscriptions use spares too.
-// A message of QoS 2 that can expire is always pinned, so that the client can
-// be told to forget the identifier even if the message is not sent again.
+// A message of QoS 2 is always pinned, so that the client can be told to forget
+// the identifier even if a limit or a purge takes the message from its queue.
 const derivedIDs = 1 << 15
 
 // flights are the deliveries that the client has not finished with.
 type flights struct {
 	byID      map[uint16]flight
 	pinned    map[uint64]uint16 // by position: those of an earlier connection that are yet to be sent again
+	revived   map[uint64]bool   // by position: those that were sent again from their keepsakes
 	lastSpare uint16
 }
 
 type flight struct {
-	tag, position uint64
+	tag, position uint64      // the tag is 0 if its queue no longer has it
+	keepsake      keepsake    // from an earlier connection
 	awaits        packet.Type // 0 until it is sent again
 	noted         bool
 }
@@ -43,7 +44,7 @@ func (fs *flights) start(e *queue.Event, qos uint8, own, stored bool) (id uint16
 			fs.byID[id] = f
 			return id, false
 		}
-		id, f.noted = uint16(e.Position%derivedIDs)+1, stored && qos == 2 && e.Message.Message().Is(message.Expires)
+		id, f.noted = uint16(e.Position%derivedIDs)+1, stored && qos == 2
 	}
 	for _, taken := fs.byID[id]; taken || id == 0; _, taken = fs.byID[id] {
 		fs.lastSpare = (fs.lastSpare + 1) % (derivedIDs - 1)
@@ -97,9 +98,11 @@ func (c *connection) acknowledge(ack packet.Ack) error {
 	}
 	if releases {
 		// The message goes and the note comes in one entry of the log, before the client may forget the identifier.
-		c.session.releasing++
-		c.adjustWindow()
-		c.channel.Settle(f.tag, false, queue.Ack, 0)
+		if f.tag != 0 {
+			c.session.releasing++
+			c.adjustWindow()
+			c.channel.Settle(f.tag, false, queue.Ack, 0)
+		}
 		if err := c.noteConfirmed(flightNote, ack.ID, flightValue(packet.TypePubcomp, f.position)); err != nil {
 			return err
 		}
@@ -109,7 +112,7 @@ func (c *connection) acknowledge(ack packet.Ack) error {
 	if f.noted {
 		c.channel.Note(c.session.queue, packetNote(flightNote, ack.ID), "")
 	}
-	if ack.Type == packet.TypePubcomp {
+	if f.tag == 0 {
 		c.session.releasing--
 		c.adjustWindow()
 	} else {
@@ -132,12 +135,17 @@ func (c *connection) adjustWindow() {
 	}
 }
 
-// appendReleases appends the PUBRELs that a resumed session has had no answer to. Nothing has been delivered yet.
-func (c *connection) appendReleases(b []byte) []byte {
+// appendUnfinished appends what a resumed session has had no answer to, and
+// that its queue will not deliver again. Nothing has been delivered yet.
+func (c *connection) appendUnfinished(b []byte) []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	byID := c.flights.byID
 	for _, id := range slices.SortedFunc(maps.Keys(byID), func(a, b uint16) int { return cmp.Compare(byID[a].position, byID[b].position) }) {
 		if byID[id].awaits == packet.TypePubcomp {
 			b = packet.Ack{Type: packet.TypePubrel, ID: id}.Append(b, c.version)
+		} else {
+			b = c.reviveLocked(b, id)
 		}
 	}
 	return b

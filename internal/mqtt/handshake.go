@@ -217,7 +217,7 @@ func (c *connection) accept(request *packet.Connect) error {
 		}
 	}
 	c.accepted = true
-	c.Client.Post(c.appendReleases(connack))
+	c.Client.Post(c.appendUnfinished(connack))
 	c.adjustWindow()
 	return nil
 }

@@ -17,8 +17,9 @@ const (
 	// Of a session's queue:
 	subscriptionNote = "s" // filter: | options 1 | identifier 4 |
 	ceilingNote      = "q" // nothing: | QoS 1 |
+	userNote         = "u" // nothing: the user who began the session, or severalUsers
 	receivedNote     = "r" // packet identifier: noteMark
-	flightNote       = "f" // packet identifier: | the packet type awaited, or 0 if pinned, 1 | position 8 |
+	flightNote       = "f" // packet identifier: | the packet type awaited, or 0 if pinned, 1 | position 8 | a keepsake, or nothing |
 
 	// Of a shared subscription's queue:
 	memberNote = "m" // the name of a member's queue: | its number 8 |
@@ -38,6 +39,8 @@ func packetNote(kind string, id uint16) string {
 	return string(binary.BigEndian.AppendUint16([]byte(kind), id))
 }
 
+const flightBytes = 9
+
 func flightValue(awaits packet.Type, position uint64) string {
 	return string(binary.BigEndian.AppendUint64([]byte{byte(awaits)}, position))
 }
@@ -46,8 +49,8 @@ func subscriptionValue(s *subscription) string {
 	return string(binary.BigEndian.AppendUint32([]byte{byte(s.options)}, s.id))
 }
 
-// restore takes up a stored session's state. It skips notes that it does not know.
-func (c *connection) restore(notes []*record.Note) {
+// restore takes up a stored session's state, and returns whose it is. It skips notes that it does not know.
+func (c *connection) restore(notes []*record.Note) (user string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, n := range notes {
@@ -62,11 +65,14 @@ func (c *connection) restore(notes []*record.Note) {
 			}
 		case is(ceilingNote, 1):
 			c.subscriptions.ceiling = max(c.subscriptions.ceiling, value[0])
+		case n.Key == userNote:
+			user = n.Value
 		case len(key) != 3:
 		case is(receivedNote, 1):
 			put(&c.received, binary.BigEndian.Uint16(key[1:]), struct{}{})
-		case is(flightNote, 9):
+		case strings.HasPrefix(n.Key, flightNote) && len(value) >= flightBytes:
 			id, f := binary.BigEndian.Uint16(key[1:]), flight{awaits: packet.Type(value[0]), position: binary.BigEndian.Uint64(value[1:]), noted: true}
+			f.keepsake = keepsake(n.Value[flightBytes:])
 			if put(&c.flights.byID, id, f); f.awaits == packet.TypePubcomp {
 				c.session.releasing++
 			} else {
@@ -74,4 +80,5 @@ func (c *connection) restore(notes []*record.Note) {
 			}
 		}
 	}
+	return user
 }

@@ -37,8 +37,10 @@ type session struct {
 	expiry  uint32 // in seconds
 
 	window    int // deliveries that the client may have unfinished
-	releasing int // those of them that await a PUBCOMP
+	releasing int // those of them that have left their queue
 	paused    bool
+
+	replayedBytes int64 // of retained messages, since the queue was last seen empty
 }
 
 func sessionQueue(clientID string) string { return queuePrefix + clientID + sessionSuffix }
@@ -78,6 +80,8 @@ func (c *connection) openSession(clean bool, expiry uint32) (present bool, err e
 	err = c.declare(broker.QueueDeclaration{Name: name, Durable: true, Arguments: queueArguments(s.expiry)})
 	if hasCode(err, wire.AccessRefused) { // as in RabbitMQ, one that only publishes needs no right to a queue
 		s.expiry, err = 0, nil
+	} else if err == nil {
+		c.channel.Note(s.queue, userNote, c.Client.User)
 	}
 	return false, err
 }
@@ -119,11 +123,14 @@ func (c *connection) resume(name string) error {
 	if err := c.adopt(name); err != nil {
 		return err
 	}
-	c.restore(c.session.queue.Notes())
+	c.inherit(c.restore(c.session.queue.Notes()))
 	if err := c.consume(name, c.subscriptions.ceiling); err != nil {
 		return err
 	}
 	for _, s := range c.subscriptions.byFilter {
+		if err := c.checkBinding(s); err != nil {
+			return err
+		}
 		if err := c.attach(s); err != nil {
 			return err
 		}

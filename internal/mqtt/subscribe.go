@@ -94,7 +94,7 @@ func (c *connection) subscribe(s, old *subscription) error {
 	if old == nil && len(c.subscriptions.byFilter) >= maxSubscriptions {
 		return packet.Errorf(packet.QuotaExceeded, "a session may have at most %d subscriptions", maxSubscriptions)
 	}
-	if err := c.Client.CheckBinding(new(c.bindingOf(s))); err != nil {
+	if err := c.checkBinding(s); err != nil {
 		return err
 	}
 	if !s.shared {
@@ -154,6 +154,9 @@ func (c *connection) replay(s *subscription) error {
 	if !c.Client.Admit(c.Context.Done()) {
 		return context.Cause(c.Context)
 	}
+	if err := c.checkReplays(); err != nil {
+		return err
+	}
 	defer r.hold(c.Client)()
 	m, a, count := &c.inbound.composer, annotation{marks: markReplay, number: uint64(s.id)}, uint32(0)
 	defer func() { c.server.options.Counters.drain(upkeep, &tally{Received: count, Routed: count}) }()
@@ -162,9 +165,28 @@ func (c *connection) replay(s *subscription) error {
 		if err := c.channel.Replay(c.session.queue, m.addressOf(c.server.options.Exchange, p.Topic), m.propertiesOf(&p, a), p.Payload); err != nil {
 			return err
 		}
+		c.session.replayedBytes += int64(p.Size(packet.V5))
 		if count++; count%replaysPerBatch == 0 {
 			c.Client.Submit()
 		}
+	}
+	return nil
+}
+
+// maxReplays is how many times over a session may be owed all the retained messages that there is room for.
+const maxReplays = 4
+
+// checkReplays keeps a client that may only read from filling the broker, at four bytes for each copy of everything.
+func (c *connection) checkReplays() error {
+	s := &c.session
+	state, err := c.Client.InspectQueue(s.queue.Name)
+	if err != nil {
+		return err
+	}
+	if state.Ready == 0 {
+		s.replayedBytes = 0
+	} else if s.replayedBytes/maxReplays > c.server.options.MaxRetainedBytes {
+		return packet.Errorf(packet.QuotaExceeded, "the client has asked for %d bytes of retained messages; it must receive them before it subscribes to more", s.replayedBytes)
 	}
 	return nil
 }

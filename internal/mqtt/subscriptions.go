@@ -33,6 +33,7 @@ type subscriptions struct {
 	queueID  uint64 // of the session's queue
 	// ceiling is the highest QoS that the session's queue has ever been granted.
 	ceiling uint8
+	strict  bool // a message that matches none of them is not sent
 
 	// These count the ones that are not shared. While all are plain and of one QoS, nothing has to be matched.
 	own, noLocal int
@@ -110,6 +111,8 @@ func (ss *subscriptions) grant(from *queue.Consumer, key []byte, a annotation, s
 		}
 		g.qos = maxSharedQoS
 		return g, !isReserved(key)
+	case ss.strict && len(ss.match(key)) == 0:
+		return g, false
 	case a.marks&markReplay != 0:
 		g.include(&subscription{options: packet.RetainAsPublished.WithQoS(ss.ceiling), id: uint32(a.number & packet.MaxLength)})
 		return g, true

@@ -65,7 +65,7 @@ func isReserved[S string | []byte](topic S) bool { return len(topic) > 0 && topi
 
 func checkTopicLength(topic []byte) error {
 	if len(topic) > maxTopicBytes {
-		return packet.Errorf(packet.BadTopic, "the topic has %d bytes, and the limit is %d", len(topic), maxTopicBytes)
+		return packet.Errorf(packet.BadTopic, "the topic has %d bytes, and the limit is %d, since it is also an AMQP routing key", len(topic), maxTopicBytes)
 	}
 	return nil
 }

@@ -124,6 +124,10 @@ func (ws *wills) act(as broker.Connection, message []byte) error {
 		}
 		if p.Retain {
 			defer ws.home.retained.hold(client)()
+			if _, err := ws.home.retained.prepare(&p); err != nil { // nobody is left to try again
+				ws.server.options.Logger.Warn("publishing a will without retaining it", "vhost", as.VHost, "client_id", as.ClientID, "cause", err)
+				p.Retain = false
+			}
 		}
 		var sender uint64 // its session may still be there, with a No Local subscription
 		if q := ws.home.Queue(sessionQueue(as.ClientID)); q != nil {

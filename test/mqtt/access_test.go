@@ -142,3 +142,35 @@ func TestAnAlarmPausesPublishersOnly(t *testing.T) {
 		pub.expect(puback, u16(1))
 	})
 }
+
+func TestAWildcardForAnIdentifierOpensNoOtherTopics(t *testing.T) {
+	inBoth(t, func(r *rig) {
+		r.restrict("u", `^devices\.{client_id}(\.|$)`)
+		for id, filter := range map[string]text{"*": "devices/+/state", "#": "devices/#", "*.state": "devices/+/state"} {
+			c := r.connect(hello{id: id, user: "u"})
+			c.send(subscribe, u16(1), props{}, filter, 0)
+			c.expect(suback, u16(1), props{}, map[int]int{4: 0x80, 5: 0x87}[r.version])
+		}
+	})
+}
+
+// What waits for a subscription that has ended is not covered by the check of those that are left.
+func TestASessionDoesNotLendItsLeftovers(t *testing.T) {
+	inBoth(t, func(r *rig) {
+		r.restrict("u", `^mine`)
+		pub := r.client("pub")
+		pub.publish(qos1|retain, "private", "kept")
+		c := r.connect(stored("d")).subscribe("mine", 1).subscribe("private", 1)
+		c.receive(qos1|retain, "private", "kept")
+		pub.publish(qos1, "private", "live")
+		c.receive(qos1, "private", "live")
+		c.unsubscribe("private")
+		c.leave()
+		pub.publish(qos1, "mine", "x")
+		other := stored("d")
+		other.user = "u"
+		c = r.resume(other)
+		c.receive(qos1, "mine", "x")
+		c.quiet()
+	})
+}

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-func forSeeds(t *testing.T, test func(r *rig, seed uint64)) {
+func forSeeds(t *testing.T, test func(r *rig, seed uint64), settings ...string) {
 	for seed := range uint64(8) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { inVersion(t, 4+int(seed%2), func(r *rig) { test(r, seed) }) })
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { inVersion(t, 4+int(seed%2), func(r *rig) { test(r, seed) }, settings...) })
 	}
 }
 

@@ -214,11 +214,10 @@ func TestExpiryDoesNotBreakOffAnExchange(t *testing.T) {
 		c.send(pubrec, ids[0])
 		c.expect(pubrel, ids[0])
 		c.send(pubcomp, ids[0])
-		// The other expires once it is back in the queue, but its identifier is released.
 		c = r.resume(stored("d"))
+		c.expect(publish|qos2|dup, text("t"), ids[1], props{messageExpiry, u32(0)}, "x")
+		c.send(pubrec, ids[1], 0x80)
 		pub.publish(qos1, "t", "next")
-		c.expect(pubrel, ids[1])
-		c.send(pubcomp, ids[1])
 		c.receive(qos1, "t", "next")
 		c.quiet()
 	})

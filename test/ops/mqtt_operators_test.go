@@ -143,3 +143,28 @@ func TestMQTTCertificateLogin(t *testing.T) {
 	d.next("t", "secret")
 	d.disconnect()
 }
+
+func TestMQTTOverSecureWebSocket(t *testing.T) {
+	t.Parallel()
+	root := certstest.NewRoot(t)
+	server := root.Leaf("localhost")
+	b := ownBroker(t, "web_mqtt.ssl.ip = 127.0.0.1", "web_mqtt.ssl.port = 0", "web_mqtt.ssl.verify = verify_peer",
+		"web_mqtt.ssl.cacertfile = "+certstest.File(t, root.PEM()), "web_mqtt.ssl.certfile = "+certstest.File(t, server.PEM()+server.KeyPEM()),
+		"mqtt.ssl_cert_login = true", "ssl_cert_login_from = common_name")
+	b.run("warren plugins enable rabbitmq_web_mqtt")
+	b.create("/users/certified", `{"password_hash":"","tags":""}`)
+	b.create("/permissions/%2F/certified", `{"configure":".*","write":".*","read":".*"}`)
+	from := func(origin string) option {
+		return func(o *mqtt.ClientOptions) {
+			o.SetUsername("").SetPassword("").SetCustomOpenConnectionFn(func(*url.URL, mqtt.ClientOptions) (net.Conn, error) {
+				return mqtt.NewWebsocket("wss://"+b.broker.address("https/web-mqtt")+"/ws", root.Client(root.Leaf("certified")), patience, http.Header{"Origin": {origin}}, nil)
+			})
+		}
+	}
+	equal(t, "return code for a foreign page", b.tryDevice("foreign", from("https://other.example")).connack.ReturnCode(), 4)
+	d := b.device("page", from("https://localhost")).subscribe("t", 2)
+	b.await("/connections", `[{"user":"certified","protocol":"Web MQTT 3-1-1","ssl":true,"auth_mechanism":"EXTERNAL"}]`)
+	d.publish("t", "secret")
+	d.next("t", "secret")
+	d.disconnect()
+}
