@@ -135,6 +135,9 @@ func (c *connection) fillDeliveryLocked(p *packet.Publish, event *queue.Event) b
 	}
 	g, wanted := c.subscriptions.grant(event.Consumer, e.key, a, e.properties[:0])
 	p.Topic, p.Payload, p.QoS, p.Retain = e.topic, body, min(p.QoS, g.qos), g.retain && a.marks&markRetain != 0
+	if len(c.flights.pinned) > 0 && c.flights.beganAtQoS2(event) {
+		p.QoS = 2
+	}
 	if c.version != packet.V5 {
 		return wanted
 	}
@@ -180,7 +183,7 @@ func (c *connection) startFlightLocked(w *frontend.Writer, b []byte, p *packet.P
 		}
 	}
 	if p.ID, pin = c.flights.start(event, p.QoS, own, c.session.stored); pin {
-		e.notes = append(e.notes, packetState{flightNote, p.ID, flightValue(0, event.Position) + string(c.keepsakeOf(*p, event.Message.Message()))})
+		e.notes = append(e.notes, packetState{flightNote, p.ID, flightValue(c.flights.byID[p.ID].awaits, event.Position) + string(c.keepsakeOf(*p, event.Message.Message()))})
 	}
 	// The client will remember the identifier, so a crash must not give that position to another message.
 	if p.Dup = event.Redelivered; p.QoS == 2 && c.session.stored {

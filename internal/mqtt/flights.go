@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/mqtt/packet"
 	"github.com/warren/warren/internal/queue"
 )
@@ -30,6 +31,7 @@ type flight struct {
 	keepsake      keepsake    // from an earlier connection
 	awaits        packet.Type // 0 until it is sent again
 	noted         bool
+	exact         bool // an earlier connection sent it at QoS 2
 }
 
 // start gives a delivery its identifier, and reports whether that has to be pinned.
@@ -52,6 +54,17 @@ func (fs *flights) start(e *queue.Event, qos uint8, own, stored bool) (id uint16
 	}
 	put(&fs.byID, id, f)
 	return id, f.noted
+}
+
+// beganAtQoS2 reports whether a delivery has to go on so, whatever has become of its subscription.
+func (fs *flights) beganAtQoS2(e *queue.Event) bool {
+	id, pinned := fs.pinned[e.Position]
+	return pinned && fs.byID[id].exact && hasOwnPosition(e)
+}
+
+// hasOwnPosition reports whether a delivery is from the session's persistent messages. Others are numbered apart.
+func hasOwnPosition(e *queue.Event) bool {
+	return !isShared(e.Consumer) && e.Message.Message().Is(message.Persistent)
 }
 
 // unpinBefore frees the identifiers of messages that have left the queue since they were sent.

@@ -60,5 +60,5 @@ func (c *connection) reviveLocked(b []byte, id uint16) []byte {
 
 // isRevived recognises a message that its queue delivers after all, in the moment that it is due.
 func (fs *flights) isRevived(e *queue.Event) bool {
-	return fs.revived[e.Position] && !isShared(e.Consumer) && e.Message.Message().Is(message.Persistent)
+	return fs.revived[e.Position] && hasOwnPosition(e)
 }

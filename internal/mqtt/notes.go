@@ -19,7 +19,7 @@ const (
 	ceilingNote      = "q" // nothing: | QoS 1 |
 	userNote         = "u" // nothing: the user who began the session, or severalUsers
 	receivedNote     = "r" // packet identifier: noteMark
-	flightNote       = "f" // packet identifier: | the packet type awaited, or 0 if pinned, 1 | position 8 | a keepsake, or nothing |
+	flightNote       = "f" // packet identifier: | the packet type awaited 1 | position 8 | a keepsake, or nothing |
 
 	// Of a shared subscription's queue:
 	memberNote = "m" // the name of a member's queue: | its number 8 |
@@ -73,11 +73,13 @@ func (c *connection) restore(notes []*record.Note) (user string) {
 		case strings.HasPrefix(n.Key, flightNote) && len(value) >= flightBytes:
 			id, f := binary.BigEndian.Uint16(key[1:]), flight{awaits: packet.Type(value[0]), position: binary.BigEndian.Uint64(value[1:]), noted: true}
 			f.keepsake = keepsake(n.Value[flightBytes:])
-			if put(&c.flights.byID, id, f); f.awaits == packet.TypePubcomp {
+			if f.awaits == packet.TypePubcomp {
 				c.session.releasing++
 			} else {
+				f.exact, f.awaits = f.awaits == packet.TypePubrec, 0
 				put(&c.flights.pinned, f.position, id)
 			}
+			put(&c.flights.byID, id, f)
 		}
 	}
 	return user

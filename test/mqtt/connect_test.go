@@ -45,8 +45,8 @@ func TestVersion31(t *testing.T) {
 	})
 }
 
-// [5: 3.1.2-3, 3.1.2-9, 3.1.2-11 to -13, 3.1.2-16 to -19, 3.1.3-1, 3.1.3-4, 3.1.3-11, 3.1.4-1, 3.2.2-6, 3.2.2-7]
-// [3: 3.1.2-3, 3.1.2-9, 3.1.2-13 to -15, 3.1.2-18 to -22, 3.1.3-1, 3.1.3-4, 3.1.3-10, 3.1.4-1]
+// [5: 3.1.2-3, 3.1.2-9, 3.1.2-11 to -13, 3.1.2-16 to -19, 3.1.3-1, 3.1.3-3, 3.1.3-4, 3.1.3-11, 3.1.3-12, 3.1.4-1, 3.2.2-6, 3.2.2-7]
+// [3: 3.1.2-3, 3.1.2-9, 3.1.2-11, 3.1.2-13 to -15, 3.1.2-18 to -21, 3.1.3-1, 3.1.3-3, 3.1.3-4, 3.1.3-10, 3.1.3-11, 3.1.4-1, 3.2.2-6]
 func TestMalformedConnect(t *testing.T) {
 	inBoth(t, func(r *rig) {
 		will := []any{text("d"), props{}, text("t"), text("")}
@@ -56,6 +56,7 @@ func TestMalformedConnect(t *testing.T) {
 		}{
 			{0x03, []any{text("d")}}, {0x06, []any{text("d")}}, {0x0a, []any{text("d")}}, {0x22, []any{text("d")}}, {0x1e, will}, {0x02, will},
 			{0x82, []any{text("d")}}, {0xc2, []any{text("d"), text("u")}}, {0x02, nil}, {0x02, []any{text("\xff")}},
+			{0x02, []any{text("d"), text("u")}}, {0x82, []any{text("d"), text("u"), text("p")}}, {0x82, []any{text("d"), text("\xff")}},
 			{0x82, []any{text("d"), text("\x00")}}, {0x06, []any{text("d"), props{}, text("\xff"), text("")}},
 		} {
 			client := r.dial()
@@ -64,6 +65,26 @@ func TestMalformedConnect(t *testing.T) {
 		}
 		r.greet(hello{id: "d"}.withWill("a/#")).expectRefused(0, 0x90)
 		r.greet(hello{id: "d"}.withWill(strings.Repeat("t", 256))).expectRefused(0, 0x90)
+	})
+}
+
+// [3: 3.1.2-22] 5.0 allows it, so there it is only a wrong login.
+func TestAPasswordWithNoUser(t *testing.T) {
+	inBoth(t, func(r *rig) {
+		c := r.dial()
+		c.send(connect, text("MQTT"), r.version, 0x42, u16(0), props{}, text("d"), text("guest"))
+		c.expectRefused(0, 0x86)
+	})
+}
+
+// [5: 3.2.2-6, 3.2.2-7] [3: 3.2.2-4, 3.2.2-5]
+func TestARefusalDoesNotTellOfASession(t *testing.T) {
+	inBoth(t, func(r *rig) {
+		h := stored("d")
+		r.connect(h).leave()
+		h.user = "nobody"
+		r.greet(h).expectRefused(4, 0x86)
+		r.resume(stored("d"))
 	})
 }
 
@@ -195,6 +216,15 @@ func TestBadPackets(t *testing.T) {
 		{"DUP at QoS 0 [3.3.1-2]", 0x81, []any{publish | dup, text("t"), props{}}},
 		{"a surrogate [5: 1.5.4-1] [3: 1.5.3-1]", 0x81, []any{publish, text("\xed\xa0\x80"), props{}}},
 		{"a null [5: 1.5.4-2] [3: 1.5.3-2]", 0x81, []any{publish, text("a\x00"), props{}}},
+		{"a filter that is not UTF-8 [3.8.3-1]", 0x81, []any{subscribe, u16(1), props{}, text("\xff"), 0}},
+		{"one to drop that is not [3.10.3-1]", 0x81, []any{unsubscribe, u16(1), props{}, text("\xff")}},
+		{"a null in a filter [4.7.3-2]", 0x81, []any{subscribe, u16(1), props{}, text("a\x00"), 0}},
+		{"SUBSCRIBE with identifier 0", 0x82, []any{subscribe, u16(0), props{}, text("t"), 0}},
+		{"UNSUBSCRIBE with identifier 0", 0x82, []any{unsubscribe, u16(0), props{}, text("t")}},
+		{"flags of PUBACK", 0x81, []any{puback | 2, u16(1)}},
+		{"5: flags of AUTH [3.15.1-1]", 0x81, []any{0xf1}},
+		{"5: a response topic that is not UTF-8 [3.3.2-13]", 0x81, []any{publish, text("t"), props{responseTopic, text("\xff")}}},
+		{"5: a content type that is not [3.3.2-19]", 0x81, []any{publish, text("t"), props{contentType, text("\xff")}}},
 		{"a wildcard [3.3.2-2]", 0x90, []any{publish, text("a/+"), props{}}},
 		{"no topic [4.7.3-1]", 0x82, []any{publish, text(""), props{}}},
 		{"a long topic", 0x90, []any{publish, text(strings.Repeat("t", 256)), props{}}},
@@ -237,6 +267,21 @@ func TestBadPackets(t *testing.T) {
 		c.expectClosed(0x81)
 		bystander.quiet()
 	}, "mqtt.max_packet_size_authenticated = 1000")
+}
+
+func TestTheLongestTopic(t *testing.T) {
+	in5(t, func(r *rig) {
+		topic := strings.Repeat("t", 255)
+		c := r.client("d").subscribe(topic, 0)
+		c.publish(0, topic, "x")
+		c.receive(0, topic, "x")
+		c.send(publish|qos1, text(strings.Repeat("t", 65535)), u16(9), props{})
+		c.expect(puback, u16(9), 0x90)
+		c.send(publish, text(topic+"t"), props{})
+		if why := c.expectPrefix(disconnect, 0x90); !bytes.Contains(why, []byte("256 bytes, and the limit is 255")) {
+			r.t.Fatalf("the reason is %q", why)
+		}
+	})
 }
 
 func TestPacketsInPieces(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// [5: 3.1.2-4 to -6, 3.1.2-23, 3.2.2-2, 3.2.2-3, 4.1.0-1, 4.5.0-1] [3: 3.1.2-4 to -6, 3.2.2-1 to -3, 4.1.0-1, 4.5.0-1]
+// [5: 3.1.2-4 to -6, 3.1.2-23, 3.2.2-2, 3.2.2-3, 4.1.0-1, 4.5.0-1] [3: 3.1.2-4 to -6, 3.1.3-2, 3.1.4-3, 3.2.2-1 to -3, 4.1.0-1, 4.5.0-1]
 func TestSessionsAreResumedOrDiscarded(t *testing.T) {
 	inBoth(t, func(r *rig) {
 		pub := r.client("pub")
@@ -22,6 +22,45 @@ func TestSessionsAreResumedOrDiscarded(t *testing.T) {
 		c.leave()
 		r.wantQueues(0)
 		r.connect(stored("d")).quiet()
+	})
+}
+
+// [3: 3.1.2-7, 3.1.2-12]
+func TestWhatASessionLeavesBehind(t *testing.T) {
+	inBoth(t, func(r *rig) {
+		c := r.connect(stored("d").withWill("wills"))
+		c.publish(qos1|retain, "t", "kept")
+		c.leave()
+		watcher := r.client("watcher").subscribe("wills", 0)
+		r.resume(stored("d")).drop()
+		r.client("d").drop()
+		watcher.subscribe("t", 0).receive(retain, "t", "kept")
+		watcher.quiet()
+	})
+}
+
+// [5: 3.3.1-2] [3: 3.3.1-2]
+func TestQoS0IsNeverADuplicate(t *testing.T) {
+	inBoth(t, func(r *rig) {
+		c := r.connect(stored("d")).subscribe("t", 1)
+		r.client("pub").publish(qos1, "t", "x")
+		c.receive(qos1, "t", "x")
+		c.subscribe("t", 0).drop()
+		r.resume(stored("d")).receive(0, "t", "x")
+	})
+}
+
+// [5: 4.4.0-1] [3: 4.4.0-1]
+func TestAnExchangeGoesOnAtTheQoSThatItBeganWith(t *testing.T) {
+	inBoth(t, func(r *rig) {
+		for _, lower := range []int{0, 1} {
+			h := stored(fmt.Sprint(lower))
+			c := r.connect(h).subscribe("t", 2)
+			r.client("pub").publish(qos2, "t", "x")
+			id := c.receive(qos2, "t", "x")
+			c.subscribe("t", lower).drop()
+			r.resume(h).expect(publish|qos2|dup, text("t"), id, props{}, "x")
+		}
 	})
 }
 

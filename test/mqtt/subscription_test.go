@@ -10,7 +10,7 @@ import (
 const noLocal, retainAsPublished, retainedIfNew, retainedNever = 0x04, 0x08, 0x10, 0x20
 
 // [5: 3.8.4-1, 3.8.4-2, 3.8.4-5 to -7, 3.9.3-1, 3.10.4-1, 3.10.4-2, 3.10.4-4 to -6, 3.11.3-1]
-// [3: 3.8.4-1, 3.8.4-2, 3.8.4-4, 3.8.4-5, 3.9.3-1, 3.9.3-2, 3.10.4-1, 3.10.4-2, 3.10.4-4 to -6]
+// [3: 2.3.1-7, 3.8.4-1, 3.8.4-2, 3.8.4-4, 3.8.4-5, 3.9.3-1, 3.9.3-2, 3.10.4-1, 3.10.4-2, 3.10.4-4 to -6]
 func TestSeveralFiltersInOnePacket(t *testing.T) {
 	inBoth(t, func(r *rig) {
 		c, pub, tooLong := r.client("d"), r.client("pub"), map[int]int{4: 0x80, 5: 0x8f}[r.version]

@@ -2,9 +2,12 @@ package ops
 
 import (
 	"crypto/tls"
+	"io"
 	"net"
 	"net/http"
+	"net/http/cookiejar"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -167,4 +170,43 @@ func TestMQTTOverSecureWebSocket(t *testing.T) {
 	d.publish("t", "secret")
 	d.next("t", "secret")
 	d.disconnect()
+}
+
+func TestMQTTClientsInTheConsole(t *testing.T) {
+	t.Parallel()
+	b := ownBroker(t)
+	b.run("warren plugins enable rabbitmq_mqtt")
+	b.device("sensor-7").subscribe("plant/+", 1)
+	jar, err := cookiejar.New(nil)
+	must(t, err)
+	browser, root := &http.Client{Jar: jar}, "http://"+b.broker.address("http")+"/"
+	login, err := browser.PostForm(root+"login", url.Values{"user": {"guest"}, "password": {"guest"}})
+	must(t, err)
+	login.Body.Close()
+	for page, phrases := range map[string][]string{
+		"connections": {"sensor-7", "MQTT 3-1-1"},
+		"queue?vhost=%2F&name=mqtt-subscription-sensor-7qos1": {"amq.topic", "plant.*"},
+	} {
+		response, err := browser.Get(root + page)
+		must(t, err)
+		markup, err := io.ReadAll(response.Body)
+		response.Body.Close()
+		must(t, err)
+		for _, phrase := range phrases {
+			equal(t, page+" shows "+phrase, strings.Contains(string(markup), phrase), true)
+		}
+	}
+}
+
+// [MQTT-6.0.0-2]
+func TestMQTTPacketsNeedNotAlignWithFrames(t *testing.T) {
+	b := parallelBox(t)
+	page := b.webDevice("page", nil)
+	for _, frame := range []string{"\xc0\x00\xc0", "\x00\xc0\x00"} {
+		_, err := io.WriteString(page.socket, frame)
+		must(t, err)
+	}
+	for range 3 {
+		expectPacket[*packets.Pingresp](page)
+	}
 }
