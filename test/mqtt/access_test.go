@@ -22,7 +22,7 @@ func TestAnonymousLogin(t *testing.T) {
 	} {
 		in5(t, func(r *rig) {
 			r.t.Log(c.settings)
-			r.addUser("u")
+			r.addUser()
 			for remote, admitted := range map[bool]bool{false: c.local, true: c.remote} {
 				if r.remote = remote; admitted {
 					r.client("d")
@@ -35,15 +35,16 @@ func TestAnonymousLogin(t *testing.T) {
 	}
 }
 
-func (r *rig) restrict(user, pattern string) {
-	r.addUser(user)
-	r.define(&catalog.TopicPermission{VHost: "/", User: user, Exchange: "amq.topic", Write: pattern, Read: pattern})
+// restrict adds the user u, with a topic permission.
+func (r *rig) restrict(pattern string) {
+	r.addUser()
+	r.define(&catalog.TopicPermission{VHost: "/", User: "u", Exchange: "amq.topic", Write: pattern, Read: pattern})
 }
 
 // [3: 3.3.5-2]
 func TestTopicPermissionsCoverRetainedMessagesAndWills(t *testing.T) {
 	inBoth(t, func(r *rig) {
-		r.restrict("u", `^{client_id}\.`)
+		r.restrict(`^{client_id}\.`)
 		watcher, own := r.client("watcher"), hello{id: "d", user: "u"}
 		watcher.publish(retain, "private", "kept")
 		watcher.subscribe("+/+", 0)
@@ -67,7 +68,7 @@ func TestTopicPermissionsCoverRetainedMessagesAndWills(t *testing.T) {
 
 func TestStayingConnectedAfterARefusal(t *testing.T) {
 	inBoth(t, func(r *rig) {
-		r.restrict("u", `^mine`)
+		r.restrict(`^mine`)
 		watcher, c := r.client("watcher").subscribe("#", 0), r.connect(hello{id: "d", user: "u"})
 		c.send(publish|qos1, text("theirs"), u16(1), props{}, "x")
 		c.expect(puback, u16(1), only5{0x87})
@@ -78,7 +79,7 @@ func TestStayingConnectedAfterARefusal(t *testing.T) {
 
 func TestASessionDoesNotLendItsPermissions(t *testing.T) {
 	inBoth(t, func(r *rig) {
-		r.restrict("u", `^mine`)
+		r.restrict(`^mine`)
 		r.connect(stored("d")).subscribe("private", 1).leave()
 		r.client("pub").publish(qos1, "private", "x")
 		other := stored("d")
@@ -90,7 +91,7 @@ func TestASessionDoesNotLendItsPermissions(t *testing.T) {
 
 func TestAWillNeedsItsPermissionWhenItIsDue(t *testing.T) {
 	in5(t, func(r *rig) {
-		r.addUser("u")
+		r.addUser()
 		watcher, h := r.client("watcher").subscribe("#", 0), stored("d").withWill("wills", willDelay, u32(5))
 		h.user = "u"
 		c := r.connect(h)
@@ -107,7 +108,7 @@ func TestAWillNeedsItsPermissionWhenItIsDue(t *testing.T) {
 
 func TestAPublisherNeedsNoRightToAQueue(t *testing.T) {
 	inBoth(t, func(r *rig) {
-		r.addUser("u")
+		r.addUser()
 		r.define(&catalog.Permission{VHost: "/", User: "u", Write: `^amq\.topic$`})
 		h := stored("d")
 		h.user = "u"
@@ -145,7 +146,7 @@ func TestAnAlarmPausesPublishersOnly(t *testing.T) {
 
 func TestAWildcardForAnIdentifierOpensNoOtherTopics(t *testing.T) {
 	inBoth(t, func(r *rig) {
-		r.restrict("u", `^devices\.{client_id}(\.|$)`)
+		r.restrict(`^devices\.{client_id}(\.|$)`)
 		for id, filter := range map[string]text{"*": "devices/+/state", "#": "devices/#", "*.state": "devices/+/state"} {
 			c := r.connect(hello{id: id, user: "u"})
 			c.send(subscribe, u16(1), props{}, filter, 0)
@@ -157,7 +158,7 @@ func TestAWildcardForAnIdentifierOpensNoOtherTopics(t *testing.T) {
 // What waits for a subscription that has ended is not covered by the check of those that are left.
 func TestASessionDoesNotLendItsLeftovers(t *testing.T) {
 	inBoth(t, func(r *rig) {
-		r.restrict("u", `^mine`)
+		r.restrict(`^mine`)
 		pub := r.client("pub")
 		pub.publish(qos1|retain, "private", "kept")
 		c := r.connect(stored("d")).subscribe("mine", 1).subscribe("private", 1)

@@ -179,7 +179,7 @@ func TestManyClientsWithOneIdentifier(t *testing.T) {
 	})
 }
 
-// [5: 3.1.2-22, 3.12.4-1] [3: 3.1.2-24, 3.12.4-1]
+// [5: 3.1.2-22, 3.2.2-22, 3.12.4-1] [3: 3.1.2-24, 3.12.4-1]
 func TestKeepAlive(t *testing.T) {
 	inBoth(t, func(r *rig) {
 		watcher, c := r.client("watcher").subscribe("wills", 0), r.connect(hello{id: "d", keepAlive: 10}.withWill("wills"))
@@ -238,6 +238,7 @@ func TestBadPackets(t *testing.T) {
 		{"+ in a word [5: 4.7.1-2] [3: 4.7.1-3]", 0x81, []any{subscribe, u16(1), props{}, text("a+"), 0}},
 		{"an empty filter [4.7.3-1]", 0x81, []any{subscribe, u16(1), props{}, text(""), 0}},
 		{"a share with no name [5: 4.8.2-1]", 0x81, []any{subscribe, u16(1), props{}, text("$share//t"), 0}},
+		{"a share with no filter [5: 4.8.2-2]", 0x81, []any{subscribe, u16(1), props{}, text("$share/g"), 0}},
 		{"a share with a wildcard [5: 4.8.2-2]", 0x81, []any{subscribe, u16(1), props{}, text("$share/+/t"), 0}},
 		{"too large [5: 3.2.2-15]", 0x95, []any{publish, text("t"), props{}, strings.Repeat("x", 2000)}},
 		{"5: No Local on a share [3.8.3-4]", 0x82, []any{subscribe, u16(1), props{}, text("$share/g/t"), 4}},
@@ -280,6 +281,23 @@ func TestTheLongestTopic(t *testing.T) {
 		c.send(publish, text(topic+"t"), props{})
 		if why := c.expectPrefix(disconnect, 0x90); !bytes.Contains(why, []byte("256 bytes, and the limit is 255")) {
 			r.t.Fatalf("the reason is %q", why)
+		}
+	})
+}
+
+// [5: 1.5.5-1]
+func TestLengthsAreAsShortAsCanBe(t *testing.T) {
+	in5(t, func(r *rig) {
+		c := r.client("d").subscribe("t", 0)
+		c.quiet()
+		for _, length := range []int{127, 128, 16383, 16384} {
+			payload := strings.Repeat("x", length-4)
+			_, before := r.node.Broker.Clients()[0].Traffic()
+			c.publish(0, "t", payload)
+			c.receive(0, "t", payload)
+			if _, after := r.node.Broker.Clients()[0].Traffic(); int(after-before) != len(r.frame(publish, text("t"), props{}, payload)) {
+				r.t.Fatalf("a packet of length %d took %d bytes", length, after-before)
+			}
 		}
 	})
 }

@@ -118,8 +118,9 @@ func (r *rig) define(settings ...catalog.Setting) {
 	r.must(r.node.Broker.Define(engine.Definitions{Settings: settings}))
 }
 
-// addUser adds one whose password is "secret".
-func (r *rig) addUser(name string) {
+// addUser adds the user u, whose password is "secret".
+func (r *rig) addUser() {
+	const name = "u"
 	r.define(&catalog.User{Name: name, HashingAlgorithm: quickHash, PasswordHash: broker.HashPassword(quickHash, "secret")},
 		&catalog.Permission{VHost: "/", User: name, Configure: ".*", Write: ".*", Read: ".*"})
 }

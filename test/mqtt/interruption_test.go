@@ -105,3 +105,30 @@ func TestSubscribingAgainAndAgainCannotFillTheBroker(t *testing.T) {
 		}
 	}, "mqtt.max_retained_size = 1000", "mqtt.prefetch = 1")
 }
+
+// [5: 4.4.0-2]
+func TestWhatAClientRefusesIsNotSentAgain(t *testing.T) {
+	in5(t, func(r *rig) {
+		c, pub := r.connect(stored("d")).subscribe("t", 2), r.client("pub")
+		for flags, answer := range map[int]int{qos1: puback, qos2: pubrec} {
+			pub.publish(flags, "t", "x")
+			c.send(answer, c.receive(flags, "t", "x"), 0x80)
+		}
+		c.leave()
+		c = r.resume(stored("d"))
+		pub.publish(qos1, "t", "next")
+		c.receive(qos1, "t", "next")
+	})
+}
+
+// [5: 3.8.4-4] [3: 3.8.4-3]
+func TestReplacingASubscriptionLosesNothingThatWaits(t *testing.T) {
+	inBoth(t, func(r *rig) {
+		c, pub := r.client("d").subscribe("t", 1), r.client("pub")
+		pub.publish(qos1, "t", "sent")
+		pub.publish(qos1, "t", "waiting")
+		id := c.receive(qos1, "t", "sent")
+		c.subscribe("t", 2).send(puback, id)
+		c.receive(qos1, "t", "waiting")
+	}, "mqtt.prefetch = 1")
+}

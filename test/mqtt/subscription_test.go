@@ -9,7 +9,7 @@ import (
 // The options of a subscription, besides its QoS.
 const noLocal, retainAsPublished, retainedIfNew, retainedNever = 0x04, 0x08, 0x10, 0x20
 
-// [5: 3.8.4-1, 3.8.4-2, 3.8.4-5 to -7, 3.9.3-1, 3.10.4-1, 3.10.4-2, 3.10.4-4 to -6, 3.11.3-1]
+// [5: 2.2.1-6, 3.8.4-1, 3.8.4-2, 3.8.4-5 to -7, 3.9.3-1, 3.9.3-2, 3.10.4-1, 3.10.4-2, 3.10.4-4 to -6, 3.11.3-1, 3.11.3-2]
 // [3: 2.3.1-7, 3.8.4-1, 3.8.4-2, 3.8.4-4, 3.8.4-5, 3.9.3-1, 3.9.3-2, 3.10.4-1, 3.10.4-2, 3.10.4-4 to -6]
 func TestSeveralFiltersInOnePacket(t *testing.T) {
 	inBoth(t, func(r *rig) {
