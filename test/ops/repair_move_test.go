@@ -137,7 +137,7 @@ func TestRepairNeedsTheRightsOfAClient(t *testing.T) {
 
 	b.permit(".*", ".*", ".*")
 	must(t, errorOf(b.channel().QueueDeclare("private", false, false, true, false, nil)))
-	user.operate(401, "private", "browse", `{}`)
+	user.operate(400, "private", "browse", `{}`)
 	b.operate(200, "private", "browse", `{}`)
 	b.holds("q", "a")
 	b.holds("to")
