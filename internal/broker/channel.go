@@ -119,12 +119,17 @@ func (ch *Channel) Settle(tag uint64, multiple bool, outcome queue.Outcome, caus
 
 // Note is engine.Batch.Note, for a queue of the client's vhost or, with nil, for the vhost.
 func (ch *Channel) Note(q *catalog.Queue, key, value string) {
-	ch.note(ch.client.openBatch(), q, key, value)
+	ch.client.openBatch().Note(ch.state, ch.note(q, key, value), false)
+}
+
+// Receipt is Note, unless the publish before it is refused.
+func (ch *Channel) Receipt(q *catalog.Queue, key, value string) {
+	ch.client.openBatch().Note(ch.state, ch.note(q, key, value), true)
 }
 
 // NoteNow is Note in a batch of its own. Any goroutine may call it.
 func (ch *Channel) NoteNow(q *catalog.Queue, key, value string) {
-	ch.submitAside(func(batch *engine.Batch) { ch.note(batch, q, key, value) })
+	ch.submitAside(func(batch *engine.Batch) { batch.Note(ch.state, ch.note(q, key, value), false) })
 }
 
 // AckNow acknowledges deliveries in a batch of its own. Any goroutine may call it.
@@ -144,12 +149,12 @@ func (ch *Channel) submitAside(fill func(*engine.Batch)) {
 	c.session.Submit(batch)
 }
 
-func (ch *Channel) note(batch *engine.Batch, q *catalog.Queue, key, value string) {
+func (ch *Channel) note(q *catalog.Queue, key, value string) *record.Note {
 	note := &record.Note{VHost: ch.client.VHost, Key: key, Value: value}
 	if q != nil {
 		note.Queue = q.ID
 	}
-	batch.Note(ch.state, note)
+	return note
 }
 
 // Recover requeues every unacknowledged delivery.

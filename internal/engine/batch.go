@@ -38,7 +38,8 @@ type operation struct {
 	mandatory bool
 	gated     bool
 
-	note *record.Note
+	note    *record.Note
+	receipt bool
 
 	tag      uint64 // the first
 	multiple bool
@@ -111,6 +112,7 @@ func (b *Batch) Settle(ch *Channel, tag uint64, multiple bool, outcome queue.Out
 
 // Note adds a note, to be one entry of the log with the rest of the batch. It
 // takes a number and is confirmed as a publish is. If its queue has gone, it is dropped.
-func (b *Batch) Note(ch *Channel, note *record.Note) {
-	b.operations = append(b.operations, operation{channel: ch, count: 1, note: note})
+// A receipt is dropped too if the channel's last publish was refused.
+func (b *Batch) Note(ch *Channel, note *record.Note, receipt bool) {
+	b.operations = append(b.operations, operation{channel: ch, count: 1, note: note, receipt: receipt})
 }

@@ -45,7 +45,7 @@ func (s *Session) keepNote(op *operation) {
 		q := e.Catalog.QueueByID(id)
 		exists, stored = q != nil, q != nil && q.Stored()
 	}
-	if exists {
+	if exists = exists && (!op.receipt || !op.channel.refused); exists {
 		e.apply(op.note, stored)
 	}
 	e.confirm(op.channel, 1, true, exists && stored)
@@ -79,6 +79,7 @@ func (e *Engine) publishRun(op *operation, queues []*catalog.Queue, committing b
 // account counts published messages, and returns those that reached no queue if asked to.
 func (e *Engine) account(op *operation, messages message.Ref, count int, v *verdict) {
 	n := uint64(count)
+	op.channel.refused = v.refused > 0
 	e.totals.Published += n
 	op.channel.published += n
 	op.exchange.In += n

@@ -31,6 +31,7 @@ type Channel struct {
 
 	session               *Session
 	transactional         bool
+	refused               bool // its last publish was
 	confirming            bool
 	published             uint64
 	confirmable, answered uint64 // the publishes since confirms were asked for

@@ -11,7 +11,7 @@ import (
 const (
 	// Bodies of this size go to the socket from where they lie, without a copy.
 	directBodyBytes = 4 << 10
-	maxBufferBytes  = 320 << 10
+	maxBufferBytes  = 640 << 10
 	maxInlineBytes  = 32 << 10
 )
 
@@ -144,6 +144,9 @@ func (w *Writer) send(inline bool) (done bool, err error) {
 
 // Copies reports whether a body is better appended to the buffer than spliced.
 func (w *Writer) Copies(body []byte) bool {
+	if !w.link.Socket.Gathers() { // each piece would be a write of its own
+		return len(body) < maxBufferBytes
+	}
 	return len(body) < directBodyBytes || w.events.Bytes <= maxInlineBytes
 }
 

@@ -206,13 +206,6 @@ func (c *connection) leave(reason error) {
 	if refusal := c.refusalOf(reason); refusal != nil && c.accepted {
 		_ = c.Client.Sync() // so that it has every acknowledgement that it is owed
 	}
-	if c.accepted && c.session.stored && c.inbound.confirming != nil {
-		// The writer strikes what a full queue has refused, or a successor would take it for a repeat.
-		c.channel.Pause(true)
-		_ = c.Client.Sync()
-		_ = c.Socket.SetWriteDeadline(time.Now().Add(frontend.CloseTimeout))
-		c.Flush()
-	}
 	c.closeSession()
 	c.Client.Close()
 	if c.will != nil && !c.server.group.Closed() {

@@ -75,10 +75,8 @@ func (c *connection) encode(w *frontend.Writer, b []byte, events *queue.Events) 
 	}
 	// A refused message of QoS 2 is not awaiting a PUBREL.
 	for _, a := range c.encoder.refused {
-		if _, known := c.received[a.ID]; known && a.Type == packet.TypePubrec {
-			if delete(c.received, a.ID); c.session.stored {
-				c.encoder.notes = append(c.encoder.notes, packetState{kind: receivedNote, id: a.ID})
-			}
+		if a.Type == packet.TypePubrec {
+			delete(c.received, a.ID)
 		}
 	}
 	return b, err

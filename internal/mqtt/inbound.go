@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/warren/warren/internal/broker"
+	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/fifo"
 	"github.com/warren/warren/internal/mqtt/packet"
 )
@@ -173,7 +174,7 @@ func (c *connection) publishAcknowledged(p *packet.Publish) error {
 		c.mu.Lock()
 		put(&c.received, p.ID, struct{}{})
 		c.mu.Unlock()
-		if err := c.noteConfirmed(receivedNote, p.ID, noteMark); err != nil {
+		if err := c.noteConfirmed((*broker.Channel).Receipt, receivedNote, p.ID, noteMark); err != nil {
 			return err
 		}
 	}
@@ -193,7 +194,7 @@ func (c *connection) release(id uint16) error {
 		a.Reason = packet.UnknownPacketID
 	}
 	// Even for an unknown one: the last connection may have struck it without waiting.
-	if err := c.noteConfirmed(receivedNote, id, ""); err != nil {
+	if err := c.noteConfirmed((*broker.Channel).Note, receivedNote, id, ""); err != nil {
 		return err
 	}
 	c.answer(a)
@@ -214,13 +215,13 @@ func (c *connection) confirming() (*broker.Channel, error) {
 }
 
 // noteConfirmed changes what a stored session knows of a packet identifier, before the next answer.
-func (c *connection) noteConfirmed(kind string, id uint16, value string) error {
+func (c *connection) noteConfirmed(write func(*broker.Channel, *catalog.Queue, string, string), kind string, id uint16, value string) error {
 	if !c.session.stored {
 		return nil
 	}
 	ch, err := c.confirming()
 	if err == nil {
-		ch.Note(c.session.queue, packetNote(kind, id), value)
+		write(ch, c.session.queue, packetNote(kind, id), value)
 		c.inbound.numbered++
 		c.server.options.Counters.addNotes(1)
 	}

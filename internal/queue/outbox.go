@@ -11,7 +11,7 @@ import (
 const (
 	// outboxBytes bounds the deliveries that are assigned to a connection but
 	// not yet collected, so that a stuck client ties up next to nothing.
-	outboxBytes = 256 << 10
+	outboxBytes = 512 << 10
 	// eventBytes is roughly what an event adds to its message on the wire.
 	eventBytes = 48
 	// pinnedBytes bounds the chunks that they keep alive, which other traffic may have filled.

@@ -127,6 +127,12 @@ func (c *Conn) WriteBuffers(pieces *net.Buffers) error {
 	return nil
 }
 
+// Gathers reports whether WriteBuffers can take many pieces in one system call.
+func (c *Conn) Gathers() bool {
+	_, ok := c.Conn.(*net.TCPConn)
+	return ok
+}
+
 // TryWrite writes as much of b as it can without waiting, which may be nothing.
 func (c *Conn) TryWrite(b []byte) int {
 	n := c.direct.tryWrite(b)

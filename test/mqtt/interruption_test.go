@@ -76,6 +76,29 @@ func TestARefusalThatWasNeverHeardIsNotTakenForSuccess(t *testing.T) {
 	})
 }
 
+func TestARefusalIsNotTakenForSuccessAfterAPowerCut(t *testing.T) {
+	for seed := range uint64(8) {
+		inBoth(t, func(r *rig) {
+			r.setPolicy(`{"max-length":1,"overflow":"reject-publish"}`)
+			r.connect(stored("d")).subscribe("t", 1).leave()
+			pub := r.connect(stored("pub"))
+			pub.publish(qos1, "t", "fits")
+			pub.send(publish|qos2, text("t"), u16(9), props{}, "refused")
+			synctest.Wait()
+			r.cutPower(seed)
+			r.setPolicy(`{"max-length":2}`)
+			pub = r.resume(stored("pub"))
+			pub.send(publish|qos2|dup, text("t"), u16(9), props{}, "refused")
+			pub.expect(pubrec, u16(9))
+			c := r.resume(stored("d"))
+			c.next()
+			if p := c.next(); !bytes.HasSuffix(p, []byte("refused")) {
+				r.t.Fatalf("got %q, want the message that was published again", p)
+			}
+		})
+	}
+}
+
 func TestAWillThatCannotBeRetainedIsStillPublished(t *testing.T) {
 	inBoth(t, func(r *rig) {
 		watcher, h := r.client("watcher").subscribe("wills", 0), hello{id: "d", willFlags: 0x20}.withWill("wills")
