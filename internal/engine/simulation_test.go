@@ -281,6 +281,8 @@ func (s *simulation) observe(e *queue.Event) {
 		s.answered = max(s.answered, slices.Max(s.unconfirmed[:e.Tag]))
 	case queue.GetOk:
 		s.held = append(s.held, holding{s.received(e), e.Tag})
+	case queue.Failed:
+		s.violate("a channel failed: %w", e.Channel.Failure().Err)
 	case queue.Blocked, queue.Unblocked:
 	default:
 		s.violate("unexpected event %+v", e)
@@ -340,11 +342,9 @@ func (s *simulation) step() error {
 		return s.publishSome(name)
 	case n < 55:
 		s.note("get from %s", name)
-		_, err := s.reader.Get(name, false)
-		return err
+		return s.get(s.reader, name)
 	case n < 58:
-		_, err := s.reader.Get(graveyard, false)
-		return err
+		return s.get(s.reader, graveyard)
 	case n < 78 && len(s.held) > 0:
 		at := s.rng.IntN(len(s.held))
 		s.settleOn(s.reader, s.held[at], s.next())
@@ -473,15 +473,23 @@ func (s *simulation) settleOn(ch *broker.Channel, h holding, w world) bool {
 }
 
 // transact takes messages from a queue, and settles them and publishes others in one commit.
+// get collects the answer without waiting to be woken. The wake-up may be another goroutine's to
+// give, and an answer that came late would be taken for that of the next channel to ask.
+func (s *simulation) get(ch *broker.Channel, name string) error {
+	_, err := ch.Get(name, false)
+	s.woken.Store(true)
+	s.collect(s.observe)
+	return err
+}
+
 func (s *simulation) transact(name string) error {
 	s.note("begin")
 	outside := len(s.held)
 	for range s.rng.IntN(3) {
-		if _, err := s.worker.Get(name, false); err != nil {
+		if err := s.get(s.worker, name); err != nil {
 			return err
 		}
 	}
-	s.collect(s.observe)
 	w, changed := s.next(), false
 	for _, h := range s.held[outside:] {
 		changed = s.settleOn(s.worker, h, w) || changed
