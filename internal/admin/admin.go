@@ -30,6 +30,8 @@ type Options struct {
 	DefaultQueueType string
 	// ClusterName holds until an operator sets one.
 	ClusterName string
+	// Cluster is nil on a single broker.
+	Cluster Cluster
 }
 
 // Admin manages one broker.

@@ -54,8 +54,14 @@ func (u *Actor) CheckAlarms() Health {
 	return Health{Alarms: alarms}.verdict(len(alarms) == 0, "There are alarms in effect in the cluster")
 }
 
-// CheckInService fails once the broker is stopping. Until then all its vhosts and queues are up.
+// CheckInService fails once the broker is stopping, and while its cluster cannot serve
+// through it. Otherwise all its vhosts and queues are up.
 func (u *Actor) CheckInService() Health {
+	if c := u.admin.options.Cluster; c != nil {
+		if problem := c.Status().Problem; problem != "" {
+			return Health{}.verdict(false, problem)
+		}
+	}
 	return Health{}.verdict(!u.admin.engine.Status().Stopping, "the broker is stopping")
 }
 

@@ -23,6 +23,7 @@ type Connection struct {
 	Local, Peer netip.AddrPort
 	TLS         *tls.ConnectionState
 	Properties  wire.Table
+	Node        string // the name of the node that it is on; empty on a single broker
 
 	FrameMax, ChannelMax int
 	Heartbeat            time.Duration

@@ -40,6 +40,9 @@ type Config struct {
 	NodeName, ClusterName string
 	PIDFile, PluginsFile  string
 
+	Cluster   Cluster
+	formation formation // only while the settings are being read
+
 	Heartbeat             time.Duration // 0: none is proposed
 	FrameMax              int           // never 0
 	ChannelMax            int           // never 0

@@ -21,7 +21,7 @@ func (e entry) place() string { return fmt.Sprintf("%s:%d", e.file, e.line) }
 // row. A URL can hold a password.
 func (e entry) secret() bool {
 	key := strings.ToLower(e.key)
-	return slices.ContainsFunc([]string{"pass", "secret", "url", ".key.", "psk"},
+	return slices.ContainsFunc([]string{"pass", "secret", "cookie", "url", ".key.", "psk"},
 		func(word string) bool { return strings.Contains(key, word) })
 }
 

@@ -83,7 +83,7 @@ func (r *reader) config() (Config, []string, error) {
 	}
 	err := errors.Join(append(errs, r.refuseVariables())...)
 	if err == nil { // or one bad value would be blamed on the keys that depend on it too
-		err = relate(&c, given)
+		err = errors.Join(relate(&c, given), r.formCluster(&c))
 	}
 	if err != nil {
 		return Config{}, r.warnings, err

@@ -35,7 +35,7 @@ const anyName = "NAME"
 // settings are applied in this order, whatever the file's, so that a row
 // overrides those above it.
 var settings = slices.Concat(amqpListenerSettings, tlsSettings("ssl_options", func(c *Config) *TLS { return &c.TLS }),
-	accessSettings, nodeSettings, limitSettings, managementSettings, prometheusSettings, mqttSettings, logSettings)
+	accessSettings, nodeSettings, clusterSettings, formationSettings, limitSettings, managementSettings, prometheusSettings, mqttSettings, logSettings)
 
 var amqpListenerSettings = []setting{
 	{env: "RABBITMQ_NODE_IP_ADDRESS", set: setDefaultHost,
@@ -63,7 +63,7 @@ var amqpListenerSettings = []setting{
 
 var nodeSettings = []setting{
 	{env: "RABBITMQ_NODENAME", set: field(shortName, setNodeName),
-		help: "The node's name in the API and the metrics; `rabbit@` and the short host name unless set."},
+		help: "The node's name in the API and the metrics; `rabbit@` and the short host name unless set. A cluster's nodes are named for their addresses."},
 	{key: "cluster_name", set: field(nonEmpty, func(c *Config, v string) { c.ClusterName = v }),
 		help: "The name announced to clients; `warren@` and the host name unless set."},
 	{env: "RABBITMQ_PID_FILE", set: field(nonEmpty, func(c *Config, v string) { c.PIDFile = v }),

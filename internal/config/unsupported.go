@@ -51,7 +51,7 @@ var needless = slices.Concat(
 		"deprecated_features", "definitions.hashing.algorithm", "collect_statistics", "collect_statistics_interval",
 		"tcp_listen_options.backlog", "tcp_listen_options.exit_on_close", "tcp_listen_options.linger",
 		"mqtt.num_acceptors", "mqtt.tcp_listen_options.backlog", "mqtt.durable_queue_type", "mqtt.retained_message_store_dets_sync_interval",
-		"web_mqtt.num_acceptors", "web_mqtt.tcp.backlog",
+		"web_mqtt.num_acceptors", "web_mqtt.tcp.backlog", "distribution.listener.port_range.max",
 	},
 	below(tlsKeys, "honor_cipher_order", "honor_ecc_order", "secure_renegotiate", "client_renegotiation",
 		"dhfile", "log_alert", "log_level", "bypass_pem_cache"),

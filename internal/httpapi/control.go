@@ -9,7 +9,7 @@ import (
 
 // controlRoutes are Warren's own, for what RabbitMQ's tools do without HTTP.
 func controlRoutes() []route {
-	return []route{
+	return append(aboutNode(
 		on("GET /warren/status", func(r *request) error { return r.show(r.actor.Status()) }),
 		on("GET /warren/plugins", list(func(r *request) ([]admin.Plugin, error) { return r.actor.Plugins() })),
 		on("PUT /warren/plugins/{name}", withBody(func(r *request, b struct{ Enabled bool }) error {
@@ -24,13 +24,14 @@ func controlRoutes() []route {
 		on("PUT /warren/memory-limit", withBody(func(r *request, a admin.Amount) error { return r.done(r.actor.SetMemoryLimit(a)) })),
 		on("PUT /warren/disk-free-limit", withBody(func(r *request, a admin.Amount) error { return r.done(r.actor.SetDiskFreeLimit(a)) })),
 		on("PUT /warren/log-level", withBody(func(r *request, b struct{ Level string }) error { return r.done(r.actor.SetLogLevel(b.Level)) }, "level")),
+	),
 		on("POST /warren/authenticate", withBody(func(r *request, b struct{ Username, Password string }) error {
 			ok, err := r.actor.CheckPassword(r.Context(), b.Username, b.Password)
 			return r.show(map[string]bool{"authenticated": ok}, err)
 		}, "username", "password")),
 		on("PATCH /warren/users/{user}", withBody(func(r *request, s admin.UserSettings) error { return r.done(r.actor.UpdateUser(r.user(), s)) })),
 		on("GET /warren/backup", backup),
-	}
+	)
 }
 
 func backup(r *request) error {

@@ -19,7 +19,7 @@ func healthRoutes() []route {
 	}
 	inService := check((*admin.Actor).CheckInService)
 	vhostInService := func(r *request) error { return r.health(r.actor.CheckVHost(r.vhost())) }
-	return []route{
+	return aboutNode(
 		on(checks+"alarms", check((*admin.Actor).CheckAlarms)),
 		on(checks+"local-alarms", check((*admin.Actor).CheckAlarms)),
 		on(checks+"ready-to-serve-clients", check((*admin.Actor).CheckReady)),
@@ -40,7 +40,7 @@ func healthRoutes() []route {
 		on(leaderless+"vhost/{vhost}/pattern/{name}", vhostInService),
 		on("GET /healthchecks/node", inService),
 		on("GET /aliveness-test/{vhost}", vhostInService),
-	}
+	)
 }
 
 func (r *request) health(h admin.Health, err error) error {

@@ -14,6 +14,7 @@ type route struct {
 	segments []string
 	handle   handler
 	public   bool // it needs no login
+	ofNode   bool // a follower answers it itself
 }
 
 type handler func(*request) error
@@ -29,8 +30,21 @@ func (rt route) withoutLogin() route {
 	return rt
 }
 
+func (rt route) aboutNode() route {
+	rt.ofNode = true
+	return rt
+}
+
+// aboutNode marks several routes.
+func aboutNode(routes ...route) []route {
+	for i := range routes {
+		routes[i] = routes[i].aboutNode()
+	}
+	return routes
+}
+
 func allRoutes() []route {
-	return slices.Concat(topologyRoutes(), repairRoutes(), clientRoutes(), accessRoutes(), policyRoutes(), definitionRoutes(), nodeRoutes(), healthRoutes(), findingRoutes(), migrationRoutes(), controlRoutes())
+	return slices.Concat(topologyRoutes(), repairRoutes(), clientRoutes(), accessRoutes(), policyRoutes(), definitionRoutes(), nodeRoutes(), healthRoutes(), findingRoutes(), migrationRoutes(), controlRoutes(), clusterRoutes())
 }
 
 func (rt *route) fits(segments []string) bool {

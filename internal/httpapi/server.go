@@ -63,8 +63,12 @@ func NewLocal(a *admin.Admin) http.Handler {
 func newServer(a *admin.Admin, o Options) *server {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.MaxBodyBytes = cmp.Or(o.MaxBodyBytes, defaultMaxBodyBytes)
-	root := url.URL{Path: path.Join("/", o.PathPrefix, "api") + "/"}
-	return &server{admin: a, options: o, routes: allRoutes(), root: root.EscapedPath(), origins: http.NewCrossOriginProtection()}
+	return &server{admin: a, options: o, routes: routeTable(), root: apiRoot(o.PathPrefix), origins: http.NewCrossOriginProtection()}
+}
+
+func apiRoot(pathPrefix string) string {
+	root := url.URL{Path: path.Join("/", pathPrefix, "api") + "/"}
+	return root.EscapedPath()
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
