@@ -121,7 +121,7 @@ func (a *Admin) channelViews(clients []client, ranges Ranges) ([]Channel, error)
 		for _, ch := range c.stats.Channels {
 			m := r.meter(channelFigures(&ch), subject{kind: ofChannel, session: c.SessionID(), channel: ch.Number})
 			v := Channel{
-				Name: c.channelName(ch.Number), Number: ch.Number, VHost: c.VHost, User: c.User, Node: node, State: "running",
+				Name: c.channelName(ch.Number), Number: ch.Number, VHost: c.VHost, User: c.User, Node: cmp.Or(c.Node, node), State: "running",
 				IdleSince: m.idleSince(), Connection: linkTo(c.Client), Confirming: ch.Confirming, Transactional: ch.Transactional,
 				Prefetch: ch.Prefetch, GlobalPrefetch: ch.GlobalPrefetch, Consumers: len(ch.Consumers),
 				Unacknowledged: ch.Unacknowledged, Unconfirmed: ch.Unconfirmed, UncommittedAcks: ch.UncommittedAcks,
@@ -156,7 +156,7 @@ func (a *Admin) consumers(clients []client, wanted func(*queue.Queue) bool) []Co
 				}
 				views = append(views, Consumer{
 					Tag: s.Tag, Queue: QueueLink{s.Queue.Name, c.VHost},
-					Channel:     ChannelLink{c.channelName(ch.Number), ch.Number, c.Name, node, c.User, c.Peer.Addr().String(), c.Peer.Port()},
+					Channel:     ChannelLink{c.channelName(ch.Number), ch.Number, c.Name, cmp.Or(c.Node, node), c.User, c.Peer.Addr().String(), c.Peer.Port()},
 					AckRequired: !s.NoAck, Exclusive: s.Exclusive, Active: s.IsActive, Activity: activity(s), Prefetch: s.Prefetch,
 					TimeoutMillis: s.TimeoutMillis, Arguments: Table(s.Arguments), Unacknowledged: s.Held, SettledMillis: s.SettledMillis,
 				})

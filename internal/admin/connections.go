@@ -172,7 +172,7 @@ func (a *Admin) connectionViews(clients []client, ranges Ranges) ([]Connection, 
 	node, alarmed := a.host.Info().Name, len(a.alarms()) > 0
 	return convert(clients, func(c client) Connection {
 		v := Connection{
-			ConnectionLink: linkTo(c.Client), VHost: c.VHost, User: c.User, Node: node, Type: "network", State: "running",
+			ConnectionLink: linkTo(c.Client), VHost: c.VHost, User: c.User, Node: cmp.Or(c.Node, node), Type: "network", State: "running",
 			Protocol: c.Protocol, Mechanism: Text(c.Mechanism), Host: c.Local.Addr().String(), Port: c.Local.Port(),
 			ConnectedAtMillis: c.ConnectedAt.UnixMilli(), Channels: len(c.stats.Channels), ChannelMax: c.ChannelMax,
 			FrameMax: c.FrameMax, HeartbeatSeconds: int(c.Heartbeat.Seconds()), ClientProperties: Table(c.Properties), ClientID: c.ClientID,

@@ -45,7 +45,7 @@ type Status struct {
 	Listeners []Endpoint `json:"listeners"`
 }
 
-// Status returns the node's status.
+// Status returns the node's status, with the totals of its whole cluster.
 func (u *Actor) Status() (Status, error) {
 	if err := u.Require(Administrator); err != nil {
 		return Status{}, err
@@ -60,6 +60,12 @@ func (u *Actor) Status() (Status, error) {
 		DiskFree: a.diskFree(), DiskFreeLimit: limits.DiskFreeBytes,
 		Descriptors: usage.Descriptors, DescriptorLimit: usage.DescriptorLimit, ConnectionLimit: usage.ConnectionLimit,
 		Plugins: orEmpty(a.host.Plugins()), Listeners: a.endpoints(),
+	}
+	if c := a.clusterStatus(); follows(c) { // a replica knows of no connection or consumer
+		if leaders, err := ask[Status](a, c.Leader, "/warren/status"); err == nil {
+			s.Totals = leaders.Totals
+			return s, nil
+		}
 	}
 	s.Totals.VHosts, s.Totals.ObjectTotals = len(vhosts), a.takeCensus(vhosts, nil).totalsWith(a.clients(u.watches))
 	return s, nil

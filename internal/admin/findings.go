@@ -17,6 +17,11 @@ type FindingKind string
 // The kinds of finding.
 const (
 	AlarmInForce              FindingKind = "alarm"
+	NodeOutOfService          FindingKind = "out_of_service"
+	NoSpareVoter              FindingKind = "no_spare_voter"
+	NodeDown                  FindingKind = "node_down"
+	NodeLagging               FindingKind = "node_lagging"
+	EvenVoters                FindingKind = "even_voters"
 	DamagedMessages           FindingKind = "damaged_messages"
 	DiskFilling               FindingKind = "disk_filling"
 	RedeliveryLoop            FindingKind = "redelivery_loop"
@@ -33,8 +38,9 @@ const (
 // FindingKinds returns every kind, the most pressing first.
 func FindingKinds() []FindingKind {
 	return []FindingKind{
-		AlarmInForce, DamagedMessages, DiskFilling, RedeliveryLoop, StuckConsumer, NoConsumer, SlowConsumers,
-		ParkedMessages, UnroutablePublishes, MissingDeadLetterExchange, MistypedArgument, ConnectionLeak,
+		NodeOutOfService, AlarmInForce, DamagedMessages, DiskFilling, NoSpareVoter, NodeDown, NodeLagging,
+		RedeliveryLoop, StuckConsumer, NoConsumer, SlowConsumers,
+		ParkedMessages, UnroutablePublishes, MissingDeadLetterExchange, MistypedArgument, ConnectionLeak, EvenVoters,
 	}
 }
 
@@ -49,7 +55,7 @@ const (
 
 // Severity returns that of every finding of the kind.
 func (k FindingKind) Severity() Severity {
-	if k == AlarmInForce || k == DamagedMessages || k == DiskFilling {
+	if k == NodeOutOfService || k == AlarmInForce || k == DamagedMessages || k == DiskFilling {
 		return Critical
 	}
 	return Warning
@@ -61,6 +67,7 @@ func (k FindingKind) Severity() Severity {
 type Finding struct {
 	Kind       FindingKind `json:"kind"`
 	Severity   Severity    `json:"severity"`
+	Node       string      `json:"node,omitempty"` // of a cluster
 	VHost      string      `json:"vhost,omitempty"`
 	Queue      string      `json:"queue,omitempty"`
 	Exchange   string      `json:"exchange,omitempty"`
@@ -117,6 +124,7 @@ func (e *examination) conclude(vhosts []*catalog.VHost) []Finding {
 	}
 	e.checkAlarms()
 	e.checkDisk()
+	e.checkCluster()
 
 	kinds := FindingKinds()
 	slices.SortFunc(e.findings, func(a, b Finding) int {

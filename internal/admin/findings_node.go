@@ -23,12 +23,16 @@ func (g *growth) consider(p *patient, from tick) {
 }
 
 func (e *examination) checkAlarms() {
-	for _, resource := range e.alarms() {
+	for _, alarm := range e.clusterAlarms() {
 		remedy := "Free space on the disk, consume or purge the longest queues, or lower disk_free_limit."
-		if resource == "memory" {
+		if alarm.Resource == "memory" {
 			remedy = "Close idle connections, or raise vm_memory_high_watermark."
 		}
-		e.report(AlarmInForce, Finding{}, fmt.Sprintf("The %s alarm is in force, so every publisher is blocked.", resource), remedy)
+		f, where := Finding{}, ""
+		if e.InCluster() {
+			f.Node, where = alarm.Node, " on node '"+alarm.Node+"'"
+		}
+		e.report(AlarmInForce, f, fmt.Sprintf("The %s alarm is in force%s, so every publisher is blocked.", alarm.Resource, where), remedy)
 	}
 }
 

@@ -48,19 +48,44 @@ func (a *Admin) alarms() []string {
 	return alarms
 }
 
-// CheckAlarms fails while publishers are blocked.
-func (u *Actor) CheckAlarms() Health {
-	alarms := convert(u.admin.alarms(), func(resource string) Alarm { return Alarm{u.admin.host.Info().Name, resource} })
+func (a *Admin) clusterAlarms() (all []Alarm) {
+	for _, m := range a.accounts() {
+		all = append(all, alarmsOn(m.Title(), m.Alarms)...)
+	}
+	return all
+}
+
+func alarmsOn(node string, resources []string) []Alarm {
+	return convert(resources, func(resource string) Alarm { return Alarm{node, resource} })
+}
+
+// CheckAlarms fails while any node has an alarm.
+func (u *Actor) CheckAlarms() Health { return checkAlarms(u.admin.clusterAlarms()) }
+
+// CheckLocalAlarms fails while this node has one.
+func (u *Actor) CheckLocalAlarms() Health {
+	return checkAlarms(alarmsOn(u.admin.host.Info().Name, u.admin.alarms()))
+}
+
+func checkAlarms(alarms []Alarm) Health {
 	return Health{Alarms: alarms}.verdict(len(alarms) == 0, "There are alarms in effect in the cluster")
+}
+
+// CheckQuorumCritical fails if the other nodes would have no majority without this one.
+func (u *Actor) CheckQuorumCritical() Health {
+	if h := u.CheckInService(); !h.OK() || !u.admin.InCluster() {
+		return h
+	}
+	v := u.admin.clusterView()
+	needed := slices.ContainsFunc(v.Nodes, func(m Member) bool { return m.Address == v.Self && helps(m.NodeStatus) })
+	return Health{}.verdict(!needed || v.SpareVoters > 0 || len(v.Nodes) == 1, "the cluster would lose its majority if this node stopped")
 }
 
 // CheckInService fails once the broker is stopping, and while its cluster cannot serve
 // through it. Otherwise all its vhosts and queues are up.
 func (u *Actor) CheckInService() Health {
-	if c := u.admin.options.Cluster; c != nil {
-		if problem := c.Status().Problem; problem != "" {
-			return Health{}.verdict(false, problem)
-		}
+	if problem := u.admin.clusterStatus().Problem; problem != "" {
+		return Health{}.verdict(false, problem)
 	}
 	return Health{}.verdict(!u.admin.engine.Status().Stopping, "the broker is stopping")
 }

@@ -2,7 +2,9 @@ package admin
 
 import (
 	"cmp"
+	"fmt"
 	"math"
+	"net/url"
 	"os"
 	"runtime"
 	"runtime/metrics"
@@ -10,15 +12,24 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/warren/warren/internal/cluster"
 	"github.com/warren/warren/internal/version"
 )
 
+// nodeType is RabbitMQ's word for a node that stores the definitions.
+const nodeType = "disc"
+
 // Node is a node at one moment.
 type Node struct {
-	Name            string        `json:"name"`
-	Type            string        `json:"type"`
-	Running         bool          `json:"running"`
-	Draining        bool          `json:"being_drained"`
+	Name     string `json:"name"`
+	Type     string `json:"type"`
+	Running  bool   `json:"running"`
+	Draining bool   `json:"being_drained"`
+	*Vitals         // nil unless it is running
+}
+
+// Vitals are a running node's figures.
+type Vitals struct {
 	Partitions      []string      `json:"partitions"`
 	Links           []string      `json:"cluster_links"`
 	RabbitMQVersion string        `json:"rabbitmq_version"`
@@ -82,28 +93,65 @@ func (a *Admin) diskFree() int64 {
 
 // Nodes lists the nodes.
 func (u *Actor) Nodes(r Ranges) ([]Node, error) {
-	n, err := u.Node(u.admin.host.Info().Name, r)
-	return []Node{n}, err
+	own, err := u.Node(u.admin.host.Info().Name, r)
+	if err != nil {
+		return nil, err
+	}
+	s := u.admin.clusterStatus()
+	return together(joined(s), func(n cluster.NodeStatus) Node {
+		if n.Address == s.Self {
+			return own
+		}
+		return u.admin.otherNode(n, r.NodeStats)
+	}), nil
 }
 
-func (u *Actor) checkNode(role Role, name string) error {
+// findNode returns nil for this node itself.
+func (u *Actor) findNode(role Role, name string) (*cluster.NodeStatus, error) {
 	if err := u.Require(role); err != nil || name == u.admin.host.Info().Name {
-		return err
+		return nil, err
 	}
-	return missing("node", name)
+	for _, n := range joined(u.admin.clusterStatus()) {
+		if titleOf(n) == name {
+			return &n, nil
+		}
+	}
+	return nil, missing("node", name)
+}
+
+// checkOwn is for what an administrator can do only on the node that is meant.
+func (u *Actor) checkOwn(name string) error {
+	other, err := u.findNode(Administrator, name)
+	if other != nil {
+		return invalid("send this request to node '%s' itself", name)
+	}
+	return err
+}
+
+func (a *Admin) otherNode(n cluster.NodeStatus, r Range) Node {
+	if n.Reachable {
+		path := fmt.Sprintf("/nodes/%s?node_stats_age=%.0f&node_stats_incr=%.0f", url.PathEscape(n.Name), r.Age.Seconds(), r.Step.Seconds())
+		if node, err := ask[Node](a, n.Address, path); err == nil {
+			return node
+		}
+	}
+	return Node{Name: titleOf(n), Type: nodeType}
 }
 
 // Node returns a node.
 func (u *Actor) Node(name string, ranges Ranges) (Node, error) {
 	a := u.admin
+	other, unknown := u.findNode(Monitoring, name)
 	r, err := a.read(ranges, 1)
-	if err := cmp.Or(u.checkNode(Monitoring, name), err); err != nil {
+	if err := cmp.Or(unknown, err); err != nil {
 		return Node{}, err
+	} else if other != nil {
+		return a.otherNode(*other, ranges.NodeStats), nil
 	}
 	info, usage, status := a.host.Info(), a.host.Usage(), a.engine.Status()
 	enabled := keep(slices.Clone(a.host.Plugins()), func(p Plugin) bool { return p.Enabled })
-	n := Node{
-		Name: name, Type: "disc", Running: true, Partitions: []string{}, Links: []string{}, RabbitMQVersion: version.RabbitMQ,
+	n := &Vitals{
+		Partitions: []string{}, Links: []string{}, RabbitMQVersion: version.RabbitMQ,
 		PID: strconv.Itoa(os.Getpid()), UptimeMillis: max(time.Since(info.StartedAt).Milliseconds(), 1),
 		Processors: runtime.GOMAXPROCS(0), Goroutines: runtime.NumGoroutine(), GoroutineLimit: math.MaxInt32, RunQueue: runnableGoroutines(),
 		Applications: []Application{{"rabbit", productName, version.RabbitMQ}}, RatesMode: "basic",
@@ -124,7 +172,16 @@ func (u *Actor) Node(name string, ranges Ranges) (Node, error) {
 	n.MemoryUsed, n.MemoryDetails = m.get(memoryUsed, r.NodeStats)
 	n.DiskFree, n.DiskFreeDetails = m.get(diskFree, r.NodeStats)
 	n.Descriptors, n.DescriptorsDetails = m.get(descriptorsUsed, r.NodeStats)
-	return n, nil
+	return Node{Name: name, Type: nodeType, Running: true, Vitals: n}, nil
+}
+
+// NodeMemory returns what a node's memory holds.
+func (u *Actor) NodeMemory(name string) (Memory, error) {
+	n, err := u.Node(name, Ranges{})
+	if n.Vitals == nil {
+		return Memory{}, cmp.Or(err, refusal(Unavailable, "node '%s' is not running", name))
+	}
+	return n.Memory, nil
 }
 
 // LoginAttempts count the logins by one protocol.
@@ -137,8 +194,10 @@ type LoginAttempts struct {
 
 // LoginAttempts counts the logins to management.
 func (u *Actor) LoginAttempts(node string) ([]LoginAttempts, error) {
-	if err := u.checkNode(Monitoring, node); err != nil {
+	if other, err := u.findNode(Monitoring, node); err != nil {
 		return nil, err
+	} else if other != nil {
+		return ask[[]LoginAttempts](u.admin, other.Address, "/auth/attempts/"+url.PathEscape(node))
 	}
 	failed, succeeded := u.admin.loginsRefused.Load(), u.admin.loginsAccepted.Load()
 	return []LoginAttempts{{"http", failed + succeeded, failed, succeeded}}, nil
@@ -146,7 +205,7 @@ func (u *Actor) LoginAttempts(node string) ([]LoginAttempts, error) {
 
 // ResetLoginAttempts starts that count afresh.
 func (u *Actor) ResetLoginAttempts(node string) error {
-	err := u.checkNode(Administrator, node)
+	err := u.checkOwn(node)
 	if err == nil {
 		u.admin.loginsRefused.Store(0)
 		u.admin.loginsAccepted.Store(0)
@@ -156,7 +215,7 @@ func (u *Actor) ResetLoginAttempts(node string) error {
 
 // ResetHistory forgets the samples behind rates, on a node or with "" on all.
 func (u *Actor) ResetHistory(node string) error {
-	err := u.checkNode(Administrator, cmp.Or(node, u.admin.host.Info().Name))
+	err := u.checkOwn(cmp.Or(node, u.admin.host.Info().Name))
 	if err == nil {
 		u.admin.sampler.reset()
 	}

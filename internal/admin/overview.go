@@ -135,7 +135,10 @@ func (u *Actor) overview(ranges Ranges, read queueReader, clients []client) (Ove
 	m := r.meter(a.brokerFigures(c), subject{kind: ofBroker})
 	o.MessageStats, o.QueueTotals, o.Churn = m.messageStats(), m.lengths(), new(m.churn(r.MessageRates))
 	o.MessageStats.Confirms, o.MessageStats.Unroutable = m.confirms(), m.unroutable()
-	o.Listeners = a.endpoints()
+	o.Listeners = []Endpoint{}
+	for _, member := range a.accounts() {
+		o.Listeners = append(o.Listeners, member.Listeners...)
+	}
 	o.Contexts = contexts(o.Listeners)
 	return o, nil
 }

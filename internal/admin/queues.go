@@ -36,7 +36,7 @@ type Queue struct {
 	EffectivePolicy Table `json:"effective_policy_definition"`
 	// DeliveryLimit is nil for a classic queue that has none.
 	DeliveryLimit *Limit `json:"delivery_limit,omitempty"`
-	*Replicas            // of a quorum queue
+	*Replicas            // of a quorum queue, or of any in a cluster
 
 	Consumers int `json:"consumers"`
 	// ConsumerCapacity is 1 while the queue could deliver a new message at once, and otherwise 0.
@@ -142,13 +142,12 @@ func (a *Admin) queueViews(queues []*catalog.Queue, ranges Ranges) ([]Queue, err
 	if err != nil {
 		return nil, err
 	}
-	node, now := a.host.Info().Name, time.Now().UnixMilli()
-	replicas := &Replicas{node, []string{node}, []string{node}}
+	replicas, now := a.replicas(), time.Now().UnixMilli()
 	owners := sync.OnceValue(a.connectionLinks)
 	views := make([]Queue, 0, len(queues))
 	for _, s := range a.engine.QueueStats(queues) {
 		v := queueView(&s, r.meter(queueFigures(&s.Stats), subject{queue: s.Queue.ID}))
-		if v.Node = node; v.Type == queue.Quorum {
+		if v.Node = replicas.Leader; v.Type == queue.Quorum || a.InCluster() {
 			v.Replicas = replicas
 		}
 		if v.Exclusive {

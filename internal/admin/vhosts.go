@@ -62,7 +62,12 @@ func (a *Admin) vhostViews(vhosts []*catalog.VHost, ranges Ranges) ([]VHost, err
 	if err != nil {
 		return nil, err
 	}
-	sums, state := a.takeCensus(vhosts, nil).vhosts, map[string]string{a.host.Info().Name: "running"}
+	sums, state := a.takeCensus(vhosts, nil).vhosts, map[string]string{}
+	for _, n := range joined(a.clusterStatus()) {
+		if state[titleOf(n)] = "running"; !n.Reachable {
+			state[titleOf(n)] = "nodedown"
+		}
+	}
 	views := make([]VHost, 0, len(vhosts))
 	for _, v := range vhosts {
 		s := catalog.Find(a.catalog, &catalog.VHostSettings{Name: v.Name})

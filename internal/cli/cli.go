@@ -105,7 +105,7 @@ func warrenCommand(p Process) *cobra.Command {
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
 	})
-	root.AddCommand(serveCommand(p), checkCommand(p), backupCommand(p))
+	root.AddCommand(serveCommand(p), checkCommand(p), backupCommand(p), clusterCommand(p))
 	root.AddCommand(doctor.Command(p.Getenv), migrate.Command(p.Getenv), repair.Command(p.Getenv, newProgress))
 	for _, t := range tools {
 		root.AddCommand(&cobra.Command{

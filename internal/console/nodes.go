@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/warren/warren/internal/admin"
@@ -11,7 +12,7 @@ import (
 
 func nodeRoutes() map[string]route {
 	return map[string]route{
-		"nodes":       {"Nodes", showNodes, actions{"rename": renameCluster}},
+		"nodes":       {"Nodes", showNodes, actions{"rename": renameCluster, "add": addNode, "remove": removeNode, "transfer": transferLeadership}},
 		"node":        {menu: "Nodes", show: showNode},
 		"plugins":     {"Plugins", showPlugins, actions{"enable": enablePlugin, "disable": disablePlugin}},
 		"definitions": {"Definitions", showDefinitions, actions{"import": importDefinitions}},
@@ -20,25 +21,28 @@ func nodeRoutes() map[string]route {
 
 func nodeBadges(n *admin.Node) []badge {
 	return badges(badge{when(n.Running, "running"), good}, badge{when(!n.Running, "down"), bad},
-		badge{when(n.MemoryAlarm, "memory alarm"), bad}, badge{when(n.DiskAlarm, "disk alarm"), bad})
+		badge{when(orZero(n.Vitals).MemoryAlarm, "memory alarm"), bad}, badge{when(orZero(n.Vitals).DiskAlarm, "disk alarm"), bad})
 }
 
 func showNodes(r *request) (*page, error) {
-	nodes, err := r.actor.Nodes(admin.Ranges{})
-	if err != nil {
+	nodes, refused := r.actor.Nodes(admin.Ranges{})
+	summary, members, err := r.clusterSections()
+	if err := cmp.Or(refused, err); err != nil {
 		return nil, err
 	}
 	type row = admin.Node
 	list := listing[row]{columns: []column[row]{
 		words("Name", func(n *row) string { return n.Name }).as(func(n *row) cell { return named("node", "", n.Name).with(nodeBadges(n)...) }),
-		figure("Memory", size, func(n *row) int64 { return n.MemoryUsed }),
-		figure("Free disk", size, func(n *row) int64 { return n.DiskFree }),
-		figure("Sockets", count, func(n *row) int { return n.Sockets }).wide(),
-		figure("Open files", count, func(n *row) int64 { return n.Descriptors }).wide(),
-		figure("Up for", millis, func(n *row) int64 { return n.UptimeMillis }).wide(),
+		figure("Memory", orDash(size), func(n *row) int64 { return orZero(n.Vitals).MemoryUsed }),
+		figure("Free disk", orDash(size), func(n *row) int64 { return orZero(n.Vitals).DiskFree }),
+		figure("Sockets", count, func(n *row) int { return orZero(n.Vitals).Sockets }).wide(),
+		figure("Open files", count, func(n *row) int64 { return orZero(n.Vitals).Descriptors }).wide(),
+		figure("Up for", orDash(millis), func(n *row) int64 { return orZero(n.Vitals).UptimeMillis }).wide(),
 	}}
 	rename := r.fold("Rename the cluster", "rename", "Rename", input("name", "The name that clients are told", r.server.admin.ClusterName()).needed())
-	return (&page{Title: "Nodes", Live: true}).add(list.of(r, nodes), when(r.actor.Has(admin.Administrator), rename)), nil
+	add := r.fold("Add a node", "add", "Add", input("address", "Its cluster.address", "").like("warren-4:25672").needed())
+	manages := r.actor.Has(admin.Administrator)
+	return (&page{Title: "Nodes", Live: true}).add(summary, list.of(r, nodes), members, when(manages && members != nil, add), when(manages, rename)), nil
 }
 
 func renameCluster(r *request) error {
@@ -51,6 +55,10 @@ func showNode(r *request) (*page, error) {
 	o, err := r.actor.Overview(admin.Ranges{})
 	if err := cmp.Or(gone, err); err != nil {
 		return nil, err
+	}
+	if !n.Running {
+		return (&page{Title: n.Name, Badges: nodeBadges(&n), Live: true}).add(
+			&section{Empty: &empty{Title: "This node does not answer", Text: "Start it, or check the network to it."}}), nil
 	}
 	churn := func(title string, opened, closed admin.Details) *chart {
 		return plot(title, t.Span, rateUnit(), curve{"Created", t.Rates(opened)}, curve{"Gone", t.Rates(closed)})
@@ -84,7 +92,7 @@ func showNode(r *request) (*page, error) {
 			fact{"Process", text(n.PID)}, fact{"Data directory", code(n.DataDir)},
 			fact{"Configuration", code(strings.Join(n.ConfigFiles, "\n"))}, fact{"Log files", code(strings.Join(n.LogFiles, "\n"))},
 		).half(),
-		listeners.of(r, o.Listeners).half(),
+		listeners.of(r, slices.DeleteFunc(o.Listeners, func(e row) bool { return e.Node != n.Name })).half(),
 	), nil
 }
 
@@ -109,7 +117,9 @@ func showPlugins(r *request) (*page, error) {
 		Title: "Feature flags", Folded: true, Hint: "Warren reports all of RabbitMQ’s as enabled, for clients that check. There is none to switch before an upgrade.",
 		Code: strings.Join(convert(r.actor.FeatureFlags(), func(f admin.FeatureFlag) string { return f.Name }), "\n"),
 	}
-	return (&page{Title: "Plugins"}).add(list.of(r, plugins), deprecated.of(r, r.actor.DeprecatedFeatures(true)), flags), err
+	own := list.of(r, plugins)
+	own.Hint = when(r.server.admin.InCluster(), "These are those of the leader, "+r.actor.Presence().Node+". Switch another node’s with “warren plugins” on that node.")
+	return (&page{Title: "Plugins"}).add(own, deprecated.of(r, r.actor.DeprecatedFeatures(true)), flags), err
 }
 
 func enablePlugin(r *request) error {

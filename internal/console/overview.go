@@ -56,7 +56,7 @@ type finding struct {
 }
 
 func findingView(f admin.Finding) finding {
-	links := []cell{queueCell(f.VHost, f.Queue), named("exchange", f.VHost, f.Exchange), connectionCell(f.Connection)}
+	links := []cell{queueCell(f.VHost, f.Queue), named("exchange", f.VHost, f.Exchange), connectionCell(f.Connection), when(f.Node != "", cell{Text: f.Node, Href: "nodes"})}
 	severity := badge{string(f.Severity), cmp.Or(when(f.Severity == admin.Critical, bad), warning)}
 	var remedy []cell
 	for i, part := range strings.Split(sentence(f.Remedy), "`") {
@@ -102,7 +102,7 @@ func (r *request) firstSteps(o *admin.Overview) *section {
 	}
 	scheme, port := "amqp", "5672"
 	for _, l := range slices.Backward(o.Listeners) {
-		if l.Protocol == "amqp" || l.Protocol == "amqp/ssl" {
+		if l.Node == o.Node && (l.Protocol == "amqp" || l.Protocol == "amqp/ssl") {
 			scheme, port = "amqp"+when(l.TLS, "s"), strconv.Itoa(int(l.Port))
 		}
 	}

@@ -22,7 +22,15 @@ func AboutNode(r *http.Request, pathPrefix string) bool {
 }
 
 func clusterRoutes() []route {
-	return []route{
-		on("GET /warren/cluster/own", func(r *request) error { return r.show(r.actor.OwnView()) }).aboutNode(),
-	}
+	return append(aboutNode(
+		on("GET /warren/node", func(r *request) error { return r.show(r.actor.Presence(), nil) }),
+		on("GET /warren/cluster", func(r *request) error { return r.show(r.actor.ClusterView()) }),
+		on("GET /warren/cluster/own", func(r *request) error { return r.show(r.actor.OwnView()) }),
+	),
+		on("PUT /warren/cluster/nodes/{name}", func(r *request) error { return r.done(r.actor.AddNode(r.Context(), r.name())) }),
+		on("DELETE /warren/cluster/nodes/{name}", func(r *request) error { return r.done(r.actor.RemoveNode(r.Context(), r.name())) }),
+		on("PUT /warren/cluster/leader", withBody(func(r *request, b struct{ Node string }) error {
+			return r.done(r.actor.TransferLeadership(r.Context(), b.Node))
+		})),
+	)
 }

@@ -15,12 +15,7 @@ func controlRoutes() []route {
 		on("PUT /warren/plugins/{name}", withBody(func(r *request, b struct{ Enabled bool }) error {
 			return r.done(r.actor.SetPlugin(r.name(), b.Enabled))
 		}, "enabled")),
-		on("POST /warren/stop", func(r *request) error {
-			return r.actor.Stop(func() {
-				r.w.WriteHeader(http.StatusNoContent)
-				_ = http.NewResponseController(r.w).Flush() // the node stops either way
-			})
-		}),
+		on("POST /warren/stop", func(r *request) error { return r.actor.Stop(r.acknowledge) }),
 		on("PUT /warren/memory-limit", withBody(func(r *request, a admin.Amount) error { return r.done(r.actor.SetMemoryLimit(a)) })),
 		on("PUT /warren/disk-free-limit", withBody(func(r *request, a admin.Amount) error { return r.done(r.actor.SetDiskFreeLimit(a)) })),
 		on("PUT /warren/log-level", withBody(func(r *request, b struct{ Level string }) error { return r.done(r.actor.SetLogLevel(b.Level)) }, "level")),
@@ -32,6 +27,12 @@ func controlRoutes() []route {
 		on("PATCH /warren/users/{user}", withBody(func(r *request, s admin.UserSettings) error { return r.done(r.actor.UpdateUser(r.user(), s)) })),
 		on("GET /warren/backup", backup),
 	)
+}
+
+// acknowledge answers at once a request to stop.
+func (r *request) acknowledge() {
+	r.w.WriteHeader(http.StatusNoContent)
+	_ = http.NewResponseController(r.w).Flush() // the node stops either way
 }
 
 func backup(r *request) error {

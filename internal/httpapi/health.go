@@ -19,11 +19,12 @@ func healthRoutes() []route {
 	}
 	inService := check((*admin.Actor).CheckInService)
 	vhostInService := func(r *request) error { return r.health(r.actor.CheckVHost(r.vhost())) }
-	return aboutNode(
+	return append(aboutNode(
 		on(checks+"alarms", check((*admin.Actor).CheckAlarms)),
-		on(checks+"local-alarms", check((*admin.Actor).CheckAlarms)),
+		on(checks+"local-alarms", check((*admin.Actor).CheckLocalAlarms)),
 		on(checks+"ready-to-serve-clients", check((*admin.Actor).CheckReady)),
 		on(checks+"below-node-connection-limit", check((*admin.Actor).CheckConnectionLimit)),
+		on(checks+"node-is-quorum-critical", check((*admin.Actor).CheckQuorumCritical)),
 		on(checks+"port-listener/{port}", checkPort),
 		on(checks+"protocol-listener/{name}", func(r *request) error { return r.health(r.actor.CheckProtocols(strings.Split(r.name(), ",")), nil) }),
 		on(checks+"certificate-expiration/{count}/{unit}", checkCertificates),
@@ -31,14 +32,14 @@ func healthRoutes() []route {
 		// One engine holds every vhost and queue, so these all stand or fall with it.
 		on(checks+"is-in-service", inService),
 		on(checks+"virtual-hosts", inService),
-		on(checks+"node-is-quorum-critical", inService),
 		on(checks+"metadata-store/initialized", inService),
 		on(checks+"metadata-store/initialized/with-data", inService),
 		on(leaderless+"all-vhosts", inService),
 		on(leaderless+"all-vhosts/pattern/{name}", inService),
+		on("GET /healthchecks/node", inService),
+	),
 		on(leaderless+"vhost/{vhost}", vhostInService),
 		on(leaderless+"vhost/{vhost}/pattern/{name}", vhostInService),
-		on("GET /healthchecks/node", inService),
 		on("GET /aliveness-test/{vhost}", vhostInService),
 	)
 }

@@ -3,6 +3,7 @@ package metrics
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -15,6 +16,8 @@ type encoder struct {
 	// unannounced is the metric whose heading waits for its first sample.
 	unannounced *metric
 }
+
+func newEncoder(w io.Writer) *encoder { return &encoder{w: bufio.NewWriterSize(w, 64<<10)} }
 
 func (e *encoder) begin(name string, m *metric) { e.name, e.unannounced = name, m }
 

@@ -19,8 +19,12 @@ type metric struct {
 // everyFamily is for metrics that the detailed endpoint always has, under their usual names.
 const everyFamily = "*"
 
-func table() []metric {
-	return slices.Concat(identityMetrics(), nodeMetrics(), totalMetrics(), messageMetrics(),
+// ownTable is what each node of a cluster has for itself.
+func ownTable() []metric { return slices.Concat(identityMetrics(), nodeMetrics(), memberMetrics()) }
+
+// sharedTable is what only the leader knows.
+func sharedTable() []metric {
+	return slices.Concat(clusterMetrics(), totalMetrics(), messageMetrics(),
 		queueMetrics(), exchangeMetrics(), connectionMetrics(), channelMetrics(), findingMetrics())
 }
 

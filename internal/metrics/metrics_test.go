@@ -175,7 +175,7 @@ func TestDocsMatchTheTable(t *testing.T) {
 	before, _, _ := strings.Cut(string(page), heading)
 	var want strings.Builder
 	want.WriteString(before + heading)
-	for _, m := range table() {
+	for _, m := range append(ownTable(), sharedTable()...) {
 		fmt.Fprintf(&want, "| `%s` | %s | %s |\n", m.name, m.help, strings.NewReplacer(" ", ", ", everyFamily, "all").Replace(m.families))
 	}
 	if *update {

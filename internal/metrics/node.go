@@ -50,8 +50,6 @@ func nodeMetrics() []metric {
 		single("rabbitmq_alarms_free_disk_space_watermark", "", "1 while the disk alarm is on.", func(s *scrape) int { return oneIf(s.status.DiskAlarm) }),
 		single("rabbitmq_alarms_file_descriptor_limit", "", "1 while the limit on connections is reached.",
 			func(s *scrape) int { return oneIf(s.usage().Connections >= s.usage().ConnectionLimit) }),
-		single("rabbitmq_unreachable_cluster_peers_count", "", "Other nodes that cannot be reached; a broker on its own has none.",
-			func(*scrape) int { return 0 }),
 
 		single("rabbitmq_io_sync_ops_total", "node_persister_metrics", "Syncs of the journal.", func(s *scrape) uint64 { return s.status.Syncs.Count }),
 		single("rabbitmq_io_sync_time_seconds_total", "node_persister_metrics", "Time spent in them.",

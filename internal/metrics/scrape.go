@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/internal/admin"
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/catalog"
+	"github.com/warren/warren/internal/cluster"
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/queue"
 )
@@ -22,10 +23,11 @@ type scrape struct {
 	families, vhosts []string // that the detailed endpoint is asked for
 	itemized         bool     // each object has its own series
 
-	now    time.Time
-	status engine.Status
-	churn  broker.Churn
-	hidden []*catalog.Queue // known once the queues have been read
+	now     time.Time
+	status  engine.Status
+	churn   broker.Churn
+	cluster cluster.Status   // zero on a single broker
+	hidden  []*catalog.Queue // known once the queues have been read
 
 	usage       func() admin.Usage
 	counters    func() *lifetimeCounters
@@ -67,6 +69,9 @@ func newScrape(server *server, endpoint string, query url.Values) *scrape {
 	s := &scrape{
 		server: server, endpoint: endpoint, itemized: endpoint != aggregated || server.options.PerObject,
 		now: time.Now(), status: server.broker.Engine.Status(), churn: server.broker.Churn(),
+	}
+	if c := server.options.Cluster; c != nil {
+		s.cluster = c.Status()
 	}
 	if endpoint == detailed {
 		s.families, s.vhosts = query["family"], query["vhost"]

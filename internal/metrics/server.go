@@ -4,7 +4,6 @@
 package metrics
 
 import (
-	"bufio"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -33,6 +32,8 @@ type Options struct {
 	Authenticate bool
 	// MQTT, if set, is its share of the counts of messages.
 	MQTT *mqtt.Counters
+	// Cluster is nil on a single broker.
+	Cluster admin.Cluster
 }
 
 // Host is the node around the broker.
@@ -52,15 +53,18 @@ type server struct {
 	broker  *broker.Broker
 	host    Host
 	options Options
-	table   []metric
+
+	own, shared []metric
 
 	mu      sync.Mutex // guards highest; a leaf
 	highest map[string]float64
 }
 
 // New returns the handler of the three endpoints.
-func New(b *broker.Broker, host Host, o Options) http.Handler {
-	return &server{broker: b, host: host, options: o, table: table(), highest: map[string]float64{}}
+func New(b *broker.Broker, host Host, o Options) http.Handler { return newServer(b, host, o) }
+
+func newServer(b *broker.Broker, host Host, o Options) *server {
+	return &server{broker: b, host: host, options: o, own: ownTable(), shared: sharedTable(), highest: map[string]float64{}}
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -78,8 +82,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		out := encoder{w: bufio.NewWriterSize(w, 64<<10)}
-		s.write(&out, newScrape(s, endpoint, r.URL.Query()))
+		query := r.URL.Query()
+		out, sc := newEncoder(w), newScrape(s, endpoint, query)
+		sc.write(out, s.own)
+		sc.writeShared(r.Context(), out, query)
 		_ = out.w.Flush() // it fails only if the client has gone
 	}
 }
@@ -100,11 +106,11 @@ func (s *server) mayMonitor(r *http.Request) bool {
 	return err == nil
 }
 
-func (s *server) write(out *encoder, sc *scrape) {
-	for i := range s.table {
-		if name := s.table[i].nameIn(sc); name != "" {
-			out.begin(name, &s.table[i])
-			s.table[i].samples(sc, out)
+func (s *scrape) write(out *encoder, table []metric) {
+	for i := range table {
+		if name := table[i].nameIn(s); name != "" {
+			out.begin(name, &table[i])
+			table[i].samples(s, out)
 		}
 	}
 }

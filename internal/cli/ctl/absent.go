@@ -15,12 +15,11 @@ func whyAbsent(name string) string {
 		{"the broker starts and stops as a whole; use `stop`, and switch listeners with `warren plugins`",
 			"stop_app suspend_listeners resume_listeners restart_vhost reconcile_vhosts"},
 		{"stop the broker and remove its data directory instead", "reset force_reset"},
-		{"Warren has no Erlang clustering", `join_cluster forget_cluster_node change_cluster_node_type force_boot
-			force_standalone_khepri_boot rename_cluster_node update_cluster_nodes discover_peers has_reached_target_cluster_size
-			metadata_store_status`},
-		{"a queue has no replicas or process of its own here", `grow shrink rebalance add_member delete_member force_checkpoint
-			reclaim_quorum_memory list_unresponsive_queues check_for_quorum_queues_without_an_elected_leader
-			check_if_new_quorum_queue_replicas_have_finished_initial_sync`},
+		{"a cluster is formed by its settings, and shown and changed with `warren cluster`", `change_cluster_node_type
+			rename_cluster_node update_cluster_nodes discover_peers has_reached_target_cluster_size metadata_store_status`},
+		{"a node serves only with a majority; if that is lost for good, see `warren cluster recover --help`", "force_boot force_standalone_khepri_boot"},
+		{"every node holds every queue, under one leader; see `warren cluster --help`", `grow shrink rebalance add_member delete_member
+			force_checkpoint reclaim_quorum_memory list_unresponsive_queues check_if_new_quorum_queue_replicas_have_finished_initial_sync`},
 		{"Warren has no mirrored queues", `sync_queue cancel_sync_queue remove_classic_queue_mirroring_from_policies
 			check_if_node_is_mirror_sync_critical check_if_cluster_has_classic_queue_mirroring_policy
 			list_policies_with_classic_queue_mirroring list_operator_policies_with_classic_queue_mirroring`},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warren/warren/internal/admin"
 	"github.com/warren/warren/internal/cli/client"
 	"github.com/warren/warren/internal/cli/exit"
 	"github.com/warren/warren/internal/cli/render"
@@ -138,10 +140,21 @@ func (c *call) identify() error {
 	if c.nodeName != "" {
 		return nil
 	}
-	var overview struct{ Node string }
-	err := c.broker.Get(c.ctx, "/overview?columns=node", &overview)
-	c.nodeName = overview.Node
+	_, err := c.presence()
 	return err
+}
+
+// presence asks the node itself, so that the answer does not wait for a cluster's leader.
+func (c *call) presence() (p admin.Presence, err error) {
+	if err = c.broker.Get(c.ctx, "/warren/node", &p); client.Refused(err, http.StatusNotFound) { // an older release
+		err = c.broker.Get(c.ctx, "/overview?columns=node", &p)
+	}
+	c.nodeName = p.Node
+	return p, err
+}
+
+func outOfService(p admin.Presence) error {
+	return fmt.Errorf("node %s serves no clients: %s; `warren cluster status` shows the nodes", p.Node, p.Problem)
 }
 
 // lookup gives a template its values.

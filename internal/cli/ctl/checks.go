@@ -36,6 +36,18 @@ func ifRunning(answer string) func(*call) error {
 	}
 }
 
+// ifInService is ifRunning for a check that a node without a majority fails.
+func ifInService(answer string) func(*call) error {
+	return func(c *call) error {
+		if p, err := c.presence(); err != nil {
+			return err
+		} else if p.Problem != "" {
+			return outOfService(p)
+		}
+		return c.say("%s", c.expand(answer))
+	}
+}
+
 func checkCommands() []command {
 	const (
 		running     = "RabbitMQ on node {node} is fully booted and running"
@@ -43,22 +55,27 @@ func checkCommands() []command {
 		noAlarms    = "Node {node} reported no alarms, local or clusterwide"
 	)
 	return []command{
-		{usage: "check_running", help: "Fail unless the broker is running", banner: "Checking if RabbitMQ is running on node {node} ...", run: ifRunning(running)},
+		{usage: "check_running", help: "Fail unless the broker serves clients", banner: "Checking if RabbitMQ is running on node {node} ...", run: ifInService(running)},
 		{usage: "is_running", help: "Say that the broker is running", banner: "Asking node {node} for its status ...", run: ifRunning(running)},
 		{usage: "is_booting", help: "Say that the broker has booted", banner: "Asking node {node} for its boot status ...", run: ifRunning(running)},
-		{usage: "node_health_check", help: "The old name of check_running", run: ifRunning("Health check passed")},
-		{usage: "check_if_metadata_store_is_initialized", help: "The same as check_running", run: ifRunning(running)},
-		{usage: "check_if_metadata_store_is_initialized_with_data", help: "The same as check_running", run: ifRunning(running)},
+		{usage: "node_health_check", help: "The old name of check_running", run: ifInService("Health check passed")},
+		{usage: "check_if_metadata_store_is_initialized", help: "The same as check_running", run: ifInService(running)},
+		{usage: "check_if_metadata_store_is_initialized_with_data", help: "The same as check_running", run: ifInService(running)},
 		{usage: "check_alarms", help: "Fail if any node has a memory or disk alarm", banner: alarmBanner, run: healthCheck("alarms", noAlarms)},
 		{usage: "check_local_alarms", help: "Fail if this node has a memory or disk alarm", banner: alarmBanner,
 			run: healthCheck("local-alarms", "Node {node} reported no local alarms")},
 		{usage: "alarms", help: "List the alarms", banner: "Asking node {node} to report any known resource alarms ...",
-			run: withStatus(func(c *call, s *status) error {
-				if len(s.Alarms) == 0 && !c.wantsJSON() {
+			run: func(c *call) error {
+				_, running, err := c.members()
+				if err != nil {
+					return err
+				}
+				objects, lines := alarmsOf(running)
+				if len(lines) == 0 && !c.wantsJSON() {
 					return c.say("%s", c.expand(noAlarms))
 				}
-				return c.report("alarms", s.alarmObjects(), s.alarmLines())
-			})},
+				return c.report("alarms", objects, lines)
+			}},
 		{usage: "check_virtual_hosts", help: "Fail if a virtual host is down", banner: "Checking if all vhosts are running on node {node} ...",
 			run: healthCheck("virtual-hosts", "Node {node} reported all vhosts as running")},
 		{usage: "listeners", help: "List the listeners", banner: "Asking node {node} to report its protocol listeners ...",
@@ -93,6 +110,9 @@ func replicaCommands() []command {
 		{usage: "check_if_node_is_quorum_critical", help: "Fail if stopping this node would cost the others their majority",
 			banner: "Checking if node {node} is critical for quorum of any queues/streams ...",
 			run:    healthCheck("node-is-quorum-critical", "Node {node} reported no queues/streams with minimum quorum")},
+		{usage: "check_for_quorum_queues_without_an_elected_leader", help: "Fail if the cluster has no leader",
+			options: []option{{name: "across-all-vhosts", help: "the default"}},
+			banner:  "Checking availability (health) of queues on node {node} ...", run: ifInService("Node {node} reported all quorum queue as having an elected leader")},
 		{usage: "quorum_status <queue>", help: "Show the node that leads a queue, and its members", example: "-p shop orders",
 			banner: "Status of quorum queue {1} on node {node} ...",
 			needs:  []need{{"/queues/{vhost}/{1}", "No queue '{1}' was found in vhost '{vhost}'", exit.Data}},

@@ -2,7 +2,6 @@ package ctl
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"math"
 	"net/http"
@@ -36,10 +35,8 @@ func nodeCommands() []command {
 		{usage: "shutdown", help: "Stop the broker, and wait until it has", timeoutSeconds: noTimeout,
 			options: []option{{name: "wait", help: "the default"}, {name: "no-wait", help: "return at once"}},
 			banner:  "Shutting down RabbitMQ node {node} ...", run: func(c *call) error { return c.stop(!c.isOn("no-wait")) }},
-		{usage: "await_startup", help: "Wait until the broker is running", example: "--timeout 30", timeoutSeconds: awaitSeconds, run: (*call).awaitStartup},
+		{usage: "await_startup", help: "Wait until the broker serves clients", example: "--timeout 30", timeoutSeconds: awaitSeconds, run: (*call).awaitStartup},
 		{usage: "start_app", help: "Succeed if the broker is running: it has no application to start apart", banner: "Starting node {node} ...", run: (*call).identify},
-		{usage: "await_online_nodes <count>", help: "Wait until so many nodes are running", example: "1", timeoutSeconds: awaitSeconds,
-			banner: "Will wait for at least {1} nodes to join the cluster of {node}.", run: awaitNodes},
 		{usage: "set_cluster_name <name>", help: "Set the name that clients see", example: "orders-eu", banner: "Setting cluster name to {1} ...",
 			run: func(c *call) error { return c.put("/cluster-name", client.Object{"name": c.arg(1)}) }},
 		{usage: "set_vm_memory_high_watermark <fraction|absolute> [<size>]", help: "Set the memory limit, until a restart",
@@ -84,22 +81,11 @@ func (c *call) await(probe func() (done bool, err error)) error {
 
 func (c *call) awaitStartup() error {
 	return c.await(func() (bool, error) {
-		err := c.identify()
-		return !isStopped(err), err
-	})
-}
-
-func awaitNodes(c *call) error {
-	wanted, err := strconv.Atoi(c.arg(1))
-	if err != nil {
-		return misuse(c.cmd, "the count must be a whole number")
-	}
-	return c.await(func() (bool, error) {
-		_, running, err := c.members()
-		if err == nil && len(running) < wanted {
-			return false, fmt.Errorf("only %d of %d nodes are running", len(running), wanted)
+		p, err := c.presence()
+		if err == nil && p.Problem != "" {
+			return false, outOfService(p)
 		}
-		return true, err
+		return !isStopped(err) && !client.Refused(err, http.StatusServiceUnavailable), err
 	})
 }
 
@@ -110,7 +96,7 @@ func (c *call) stop(wait bool) error {
 		return err
 	}
 	return c.await(func() (bool, error) {
-		if client.IsUnreachable(c.get("/whoami", nil)) && (c.target.Remote() || dirErr != nil || !datadir.InUse(dir)) {
+		if client.IsUnreachable(c.get("/warren/node", nil)) && (c.target.Remote() || dirErr != nil || !datadir.InUse(dir)) {
 			return true, nil
 		}
 		return false, errors.New("the broker is still stopping")

@@ -49,6 +49,7 @@ type group struct {
 func Control(name string, getenv func(string) string) *cobra.Command {
 	return build(name, getenv, "list_queues name messages_ready messages_unacknowledged",
 		group{"Node", slices.Concat(reportCommands(), nodeCommands())},
+		group{"Cluster", clusterCommands()},
 		group{"Users and permissions", userCommands()},
 		group{"Virtual hosts and limits", slices.Concat(vhostCommands(), limitCommands())},
 		group{"Policies, parameters and definitions", policyCommands()},

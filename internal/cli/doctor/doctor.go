@@ -107,6 +107,10 @@ func (o *options) fetch(ctx context.Context) (findings []admin.Finding, err erro
 	if o.vhost != "" && client.Refused(err, http.StatusNotFound) {
 		return nil, fmt.Errorf("there is no vhost '%s'", o.vhost)
 	}
+	var p admin.Presence
+	if client.Refused(err, http.StatusServiceUnavailable) && broker.Get(ctx, "/warren/node", &p) == nil && p.Problem != "" {
+		return []admin.Finding{admin.OutOfService(p)}, nil
+	}
 	return findings, err
 }
 
