@@ -102,3 +102,17 @@ func TestExampleSettingsAreValid(t *testing.T) {
 		t.Errorf("warnings %q, error %v", warnings, err)
 	}
 }
+
+func TestClusterExamplesAreValid(t *testing.T) {
+	for file, variable := range map[string]string{"cluster/compose.yaml": "HOSTNAME", "cluster/kubernetes.yaml": "POD_NAME"} {
+		block := regexp.MustCompile(`(?m)\|\n((?: +\S+ = .*\n)+)`).FindStringSubmatch(read(t, file))
+		if block == nil {
+			t.Fatalf("%s holds no settings", file)
+		}
+		env := map[string]string{variable: "warren-1", "WARREN_CLUSTER_SECRET": strings.Repeat("s", 64)}
+		cfg, warnings, err := config.Parse(file, []byte(strings.ReplaceAll(block[1], "$$", "$")), func(name string) string { return env[name] })
+		if err != nil || len(warnings) > 0 || len(cfg.Cluster.Peers) != 3 || cfg.Cluster.Listen != ":25672" {
+			t.Errorf("%s: peers %v and listener %q, with warnings %q and error %v", file, cfg.Cluster.Peers, cfg.Cluster.Listen, warnings, err)
+		}
+	}
+}

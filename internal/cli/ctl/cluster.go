@@ -19,7 +19,7 @@ func clusterCommands() []command {
 		{usage: "forget_cluster_node <node>", help: "Remove a node from the cluster", example: "rabbit@warren-3",
 			banner: "Removing node {1} from the cluster", run: forgetNode},
 		{usage: "join_cluster <node>", help: "Succeed if this node is in a cluster with that one: nodes join by their settings", example: "rabbit@warren-1",
-			options: []option{{name: "disc", help: "the default"}}, banner: "Clustering node {node} with {1}", run: joinCluster},
+			options: []option{{name: "disc", help: "the default"}, {name: "ram", help: "accepted"}}, banner: "Clustering node {node} with {1}", run: joinCluster},
 	}
 }
 
@@ -125,7 +125,7 @@ func joinCluster(c *call) error {
 		return err
 	}
 	if c.arg(1) == c.lookup("node") || !slices.Contains(titles(all), c.arg(1)) {
-		return exit.Unavailable.Errorf("a node joins by its settings: give it cluster.address, cluster.peers and the secret, " +
+		return exit.Unavailable.Errorf("joining by command is not supported: give the node cluster.address, cluster.peers and the secret, " +
 			"run `warren cluster add ADDRESS` on a member, and start it with an empty data directory")
 	}
 	return c.say("The node is already a member of this cluster")
