@@ -65,7 +65,7 @@ var nodeSettings = []setting{
 	{env: "RABBITMQ_NODENAME", set: field(shortName, setNodeName),
 		help: "The node's name in the API and the metrics; `rabbit@` and the short host name unless set. A cluster's nodes are named for their addresses."},
 	{key: "cluster_name", set: field(nonEmpty, func(c *Config, v string) { c.ClusterName = v }),
-		help: "The name announced to clients; `warren@` and the host name unless set."},
+		help: "The name announced to clients; `warren@` and the host name, or in a cluster the first peer's, unless set."},
 	{env: "RABBITMQ_PID_FILE", set: field(nonEmpty, func(c *Config, v string) { c.PIDFile = v }),
 		help: "A file that holds the process's id while the broker runs."},
 	{env: plugins.FileVariable, set: field(nonEmpty, func(c *Config, v string) { c.PluginsFile = v }),
