@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,9 +49,7 @@ func TestCluster(t *testing.T) {
 		{threeNodes + "cluster_formation.peer_discovery_backend = k8s", nil, "does not discover peers, so this node runs alone"},
 	} {
 		variables := env{"RABBITMQ_ERLANG_COOKIE": longSecret}
-		for name, value := range test.env {
-			variables[name] = value
-		}
+		maps.Copy(variables, test.env)
 		c, warnings, err := parse(test.text, variables)
 		got := fmt.Sprintf("%q %q %v %s %s %v %v", c.Cluster.Address, c.Cluster.Listen, c.Cluster.Peers, c.NodeName, c.ClusterName, warnings, err)
 		if !strings.Contains(got, test.want) || strings.HasPrefix(test.want, single) && (err != nil || c.Cluster.Secret != "") {
