@@ -83,12 +83,12 @@ func (v *VHost) resolve(r *record.Binding) (*binding, error) {
 		if d.exchange = v.exchanges[r.Destination]; d.exchange == nil {
 			return nil, v.NoExchange(r.Destination)
 		}
-		b.stored = b.source.Durable && d.exchange.Durable
+		b.stored = b.source.Logged() && d.exchange.Logged()
 	} else {
 		if d.queue = v.queues[r.Destination]; d.queue == nil {
 			return nil, v.NoQueue(r.Destination)
 		}
-		b.stored = b.source.Durable && d.queue.Stored()
+		b.stored = b.source.Logged() && d.queue.Logged()
 	}
 	return b, nil
 }

@@ -97,6 +97,11 @@ func (c *Catalog) VHost(name string) *VHost {
 	return c.vhosts[name]
 }
 
+// VHostOrGone returns a vhost or, if there is none, one that is as if it had been deleted.
+func (c *Catalog) VHostOrGone(name string) *VHost {
+	return cmp.Or(c.VHost(name), &VHost{Name: name, catalog: c})
+}
+
 // VHosts returns all vhosts, by name.
 func (c *Catalog) VHosts() []*VHost {
 	c.mu.RLock()
@@ -136,7 +141,7 @@ func (c *Catalog) Records() []record.Record {
 		}
 	}
 	for _, q := range c.queues {
-		if q.Stored() {
+		if q.Logged() {
 			if records = q.notes.appendTo(append(records, q.Queue.Queue)); q.Definition() != q.Queue.Queue {
 				records = append(records, &record.Edit{Queue: q.ID, Arguments: q.Arguments()})
 			}
@@ -145,7 +150,7 @@ func (c *Catalog) Records() []record.Record {
 	for _, v := range c.vhosts {
 		records = v.notes.appendTo(records)
 		for _, x := range v.exchanges {
-			if x.Durable && !x.Builtin {
+			if x.Logged() && !x.Builtin {
 				records = append(records, x.Exchange)
 			}
 		}
@@ -158,7 +163,7 @@ func (c *Catalog) Records() []record.Record {
 		}
 	}
 	for _, q := range c.companions {
-		if q.Stored() {
+		if q.Logged() {
 			records = append(records, q.Queue.Queue)
 		}
 	}

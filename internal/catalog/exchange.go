@@ -59,7 +59,11 @@ type Exchange struct {
 	incoming     bindingSet
 	alternate    string
 	hasAlternate bool
+	logged       bool
 }
+
+// Logged reports whether changes to the exchange are recorded.
+func (x *Exchange) Logged() bool { return x.logged }
 
 // HoldsBack reports whether the exchange delays a message.
 func (x *Exchange) HoldsBack(m message.Message) bool {
@@ -160,7 +164,7 @@ func (v *VHost) addExchange(r *record.Exchange) error {
 	if err != nil {
 		return err
 	}
-	x := &Exchange{Exchange: r, RoutesAs: routesAs(r), matcher: matcher}
+	x := &Exchange{Exchange: r, RoutesAs: routesAs(r), matcher: matcher, logged: r.Durable || v.catalog.scheduler.Replicated}
 	v.configureExchange(x)
 	v.exchanges[r.Name] = x
 	return nil

@@ -5,8 +5,6 @@
 package checkpoint
 
 import (
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -35,6 +33,7 @@ func IsSetAside(name string) bool { return strings.HasPrefix(name, damagedPrefix
 type State struct {
 	Mark      journal.Mark
 	Clean     bool
+	Replica   *record.Replica // nil for a single broker
 	LastQueue uint64
 	Topology  []record.Record
 	Lanes     []*queue.Snapshot
@@ -44,7 +43,8 @@ type State struct {
 // at a time may use it; NoteDamage is for any.
 type Store struct {
 	// Last heads the current manifest.
-	Last record.Checkpoint
+	Last    record.Checkpoint
+	Replica *record.Replica
 	// ManifestBytes is the size of one copy of it.
 	ManifestBytes int
 	// BadCopy says that one copy was damaged when it was read.
@@ -63,14 +63,12 @@ type Store struct {
 	swept   map[uint64]bool // by SweepDead, while lanes still had runs in them
 }
 
-// Load reads the manifest and gives apply its records, but for the Checkpoint
+// Load reads the manifest and gives apply its records, but for its Head
 // and the Segments. It returns fs.ErrNotExist for a directory never used.
 func Load(disk vfs.FS, pool *message.Pool, apply func(record.Record) error) (*Store, error) {
 	s := newStore(disk, pool)
-	file, err := vfs.ReadFile(disk, ManifestName)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, checkUnused(disk, err)
-	} else if err != nil {
+	file, err := readManifest(disk)
+	if err != nil {
 		return nil, err
 	}
 	records, intact, err := parseManifest(file)
@@ -79,6 +77,8 @@ func Load(disk vfs.FS, pool *message.Pool, apply func(record.Record) error) (*St
 			switch r := r.(type) {
 			case *record.Checkpoint:
 				s.Last, s.lastSegment = *r, r.LastSegment
+			case *record.Replica:
+				s.Replica = r
 			case *record.Segment:
 				s.sizes[r.ID], s.needed[r.ID] = r.Size, true
 			default:
@@ -88,10 +88,25 @@ func Load(disk vfs.FS, pool *message.Pool, apply func(record.Record) error) (*St
 		})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", disk.Path(ManifestName), err)
+		return nil, inManifest(disk, err)
 	}
 	s.ManifestBytes, s.BadCopy = len(records), !intact
 	return s, nil
+}
+
+func readManifest(disk vfs.FS) ([]byte, error) {
+	file, err := vfs.ReadFile(disk, ManifestName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, checkUnused(disk, err)
+	}
+	return file, err
+}
+
+func inManifest(disk vfs.FS, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", disk.Path(ManifestName), err)
 }
 
 // UnfinishedBackup is a file that marks a directory while a backup is copied into it.
@@ -119,9 +134,7 @@ func newStore(disk vfs.FS, pool *message.Pool) *Store {
 // Create writes the first manifest of a directory.
 func Create(disk vfs.FS, pool *message.Pool, topology []record.Record) (*Store, error) {
 	s := newStore(disk, pool)
-	var salt [8]byte
-	_, _ = rand.Read(salt[:]) // it never fails
-	s.Last.Salt = binary.LittleEndian.Uint64(salt[:])
+	s.Last.Salt = journal.NewSalt()
 	return s, s.Commit(&State{Mark: journal.Mark{Generation: 1}, Clean: true, Topology: topology})
 }
 
@@ -188,13 +201,16 @@ func (s *Store) writeSegment(fill func(*segment.Writer) (kept bool, err error)) 
 
 // Commit replaces the manifest. The log must be durable up to the state's mark.
 func (s *Store) Commit(state *State) error {
-	head := record.Checkpoint{
+	head := Head{record.Checkpoint{
 		Salt: s.Last.Salt, Mark: state.Mark, Clean: state.Clean, LastQueue: state.LastQueue, LastSegment: s.lastSegment,
+	}, state.Replica}
+	format := uint32(FormatVersion)
+	if head.Replica != nil {
+		format = clusterFormat
 	}
 	var encoder record.Encoder
-	image := startImage(make([]byte, 0, s.ManifestBytes+s.ManifestBytes/8))
+	image := head.appendTo(startImage(make([]byte, 0, s.ManifestBytes+s.ManifestBytes/8), format))
 	add := func(r record.Record) { image = encoder.Append(image, r) }
-	add(&head)
 	for _, r := range state.Topology {
 		add(r)
 	}
@@ -214,41 +230,11 @@ func (s *Store) Commit(state *State) error {
 			add(&record.Segment{ID: id, Size: s.sizes[id]})
 		}
 	}
-	if err := s.writeManifest(finishImage(image), newFiles); err != nil {
+	if err := writeManifest(s.fs, finishImage(image), newFiles); err != nil {
+		s.uncertain = s.uncertain || errors.Is(err, ErrUncertain)
 		return err
 	}
-	s.Last, s.ManifestBytes, s.BadCopy, s.needed = head, len(image), false, needed
-	return nil
-}
-
-// ErrUncertain says that nobody knows which manifest is on disk. The engine must stop.
-var ErrUncertain = errors.New("the manifest was renamed but not synced")
-
-func (s *Store) writeManifest(image []byte, newFiles bool) error {
-	f, err := s.fs.Create(draftName)
-	if err != nil {
-		return err
-	}
-	for i := 0; i < 2 && err == nil; i++ {
-		_, err = f.WriteAt(image, int64(i*len(image)))
-	}
-	if err == nil {
-		err = f.Sync()
-	}
-	if err = errors.Join(err, f.Close()); err == nil && newFiles {
-		err = s.fs.SyncDir() // or the rename could reach the disk before their names do
-	}
-	if err == nil {
-		err = s.fs.Rename(draftName, ManifestName)
-	}
-	if err != nil {
-		_ = s.fs.Remove(draftName) // to give its space back
-		return err
-	}
-	if err := s.fs.SyncDir(); err != nil {
-		s.uncertain = true
-		return fmt.Errorf("%w: %w", ErrUncertain, err)
-	}
+	s.Last, s.Replica, s.ManifestBytes, s.BadCopy, s.needed = head.Checkpoint, head.Replica, len(image), false, needed
 	return nil
 }
 

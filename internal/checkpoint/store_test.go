@@ -257,7 +257,7 @@ func TestEitherCopyOfTheManifestIsEnough(t *testing.T) {
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {
-	image := startImage(nil)
+	image := startImage(nil, FormatVersion)
 	binary.LittleEndian.PutUint32(image[len(magic):], FormatVersion+1)
 	if _, err := loadFile(t, ManifestName, bytes.Repeat(finishImage(image), 2)); err == nil || !strings.Contains(err.Error(), "newer Warren") {
 		t.Errorf("got %v", err)
@@ -278,7 +278,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add(file[imageHeaderBytes : len(file)/2-imageSumBytes])
 	f.Fuzz(func(t *testing.T, b []byte) {
 		_, _ = loadFile(t, ManifestName, b) // anything but a panic will do
-		s, err := loadFile(t, ManifestName, bytes.Repeat(finishImage(append(startImage(nil), b...)), 2))
+		s, err := loadFile(t, ManifestName, bytes.Repeat(finishImage(append(startImage(nil, FormatVersion), b...)), 2))
 		if errors.Is(err, ErrDamagedManifest) || err == nil && s.BadCopy {
 			t.Fatalf("valid checksums pass for damage: %v", err)
 		}

@@ -44,12 +44,13 @@ const maxJournalFindings = 20
 
 // Check verifies every stored message of a directory that no broker is using.
 func Check(disk vfs.FS, o CheckOptions) (report Report, err error) {
-	e, err := newEngine(vfs.ZeroBadSectors(disk), Options{})
+	e, err := newLockedEngine(vfs.ZeroBadSectors(disk), Options{})
 	if err != nil {
 		return report, err
 	}
 	defer func() { err = errors.Join(err, e.dirLock.Close()) }()
-	r := recovery{engine: e, damaged: func(err error) {
+	r := newRecovery(e)
+	r.damaged = func(err error) {
 		finding := err.Error()
 		if _, ok := errors.AsType[*journal.Damage](err); ok {
 			finding += "; what they recorded is lost: publishes, acknowledgements (those messages come again) or declarations"
@@ -57,7 +58,7 @@ func Check(disk vfs.FS, o CheckOptions) (report Report, err error) {
 		if len(report.Findings) < maxJournalFindings && !slices.Contains(report.Findings, finding) {
 			report.Findings = append(report.Findings, finding)
 		}
-	}}
+	}
 	if err := r.run(); err != nil {
 		return report, err
 	}
@@ -67,6 +68,10 @@ func Check(disk vfs.FS, o CheckOptions) (report Report, err error) {
 	}
 	if err := e.checkSegments(&report, o.Progress); err != nil || !o.Repair || len(report.Findings) == 0 {
 		return report, err
+	}
+	if e.store.Replica != nil {
+		return report, errors.New("this is a node of a cluster, which replaces damaged data from the others: empty the directory and start it; " +
+			"if the others are lost, run `warren cluster recover` first")
 	}
 	before, err := disk.List()
 	if err == nil {

@@ -94,12 +94,17 @@ func (e *Engine) checkpoint(o occasion) error {
 }
 
 func (e *Engine) freeze(o occasion) (state *checkpoint.State, index uint64, err error) {
+	e.takeFloor()
+	defer e.yieldFloor()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.err != nil || e.closed && o != final {
 		return nil, 0, ErrStopped
 	}
 	state = &checkpoint.State{Clean: o == final, LastQueue: e.lastQueue, Topology: e.Catalog.Records()}
+	if e.Replicated() {
+		state.Topology = e.roster.Records(state.Topology)
+	}
 	for _, q := range e.Catalog.Stores() {
 		state.Lanes = q.Snapshot(state.Lanes)
 	}
@@ -124,15 +129,22 @@ func (e *Engine) writeState(state *checkpoint.State, index uint64, o occasion) (
 			e.logger.Warn("cannot compact segments now", "error", err)
 		}
 		for _, d := range c.Damage {
+			if e.Replicated() {
+				e.Condemn(d)
+				return c, ErrStopped
+			}
 			e.reportDamage(d)
 		}
 	}
 	if o == final {
-		state.Mark = e.log.End()
+		state.Mark = e.journal.End()
 	} else if err := e.await(index); err != nil {
 		return c, err
 	} else {
 		state.Mark = e.log.Mark(index)
+	}
+	if e.Replicated() {
+		state.Replica = e.replication.Replica(index)
 	}
 	return c, e.store.Commit(state)
 }

@@ -19,7 +19,7 @@ func CheckEdit(q *catalog.Queue, arguments wire.Table) error {
 // EditQueue replaces a queue's arguments and keeps its messages, to which the new ones apply.
 func (s *Session) EditQueue(name string, arguments wire.Table) error {
 	var edited *record.Queue
-	err := s.engine.decide(true, func() (bool, error) {
+	err := s.decide(true, func() (bool, error) {
 		q := s.VHost.Queue(name)
 		if q == nil {
 			return false, s.VHost.NoQueue(name)
@@ -29,7 +29,7 @@ func (s *Session) EditQueue(name string, arguments wire.Table) error {
 		}
 		s.engine.change(&record.Edit{Queue: q.ID, Arguments: arguments}, q.Stored())
 		edited = q.Definition()
-		return q.Stored(), nil
+		return q.Logged(), nil
 	})
 	if edited != nil {
 		s.engine.reportUnknownArguments(edited)

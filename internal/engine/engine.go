@@ -25,8 +25,8 @@ import (
 	"github.com/warren/warren/internal/vfs"
 )
 
-// Log is where the engine's entries become durable. It reports back through a
-// journal.Observer. Package journal documents the methods.
+// Log is where the engine's entries become durable: its journal, which
+// documents the methods, or a cluster's Replication.
 type Log interface {
 	Append(e *journal.Entry, urgent bool) (index uint64)
 	Hurry(index uint64)
@@ -34,8 +34,6 @@ type Log interface {
 	Release(journal.Mark) error
 	Shrink() error
 	SyncTimes() journal.SyncTimes
-	Close() error
-	End() journal.Mark
 }
 
 // ErrStopped is the answer of an engine that has been closed or has failed.
@@ -51,8 +49,9 @@ type Engine struct {
 	options Options
 	logger  *slog.Logger
 	fs      vfs.FS
-	dirLock io.Closer
+	dirLock io.Closer // nil for a replica
 	log     Log
+	journal *journal.Journal // the log, unless it is a replica
 	timer   *time.Timer
 	workers sync.WaitGroup
 	stopped chan struct{} // closed when the workers must end
@@ -72,6 +71,7 @@ type Engine struct {
 	timerDue  int64
 	loaders   int
 	turns     uint64
+	quiesced  bool
 	closed    bool
 	err       error
 
@@ -96,6 +96,7 @@ type Engine struct {
 
 	pressure
 	upkeep
+	replica
 }
 
 func nowMillis() int64 { return time.Now().UnixMilli() }
@@ -115,7 +116,7 @@ const (
 	inlineBytes       = 16 << 10
 )
 
-// end finishes the turn and releases the lock. It returns the log's last index.
+// end finishes the turn and releases the lock. It returns the index that covers the turn.
 func (e *Engine) end() uint64 {
 	if cause := recover(); cause != nil { // end is deferred wherever a turn can panic
 		abort(cause)
@@ -124,7 +125,7 @@ func (e *Engine) end() uint64 {
 	e.finishLocked()
 	e.turns++
 	e.progressed.Broadcast()
-	index := e.appended
+	index := e.pendingIndex()
 	e.unlock(true)
 	return index
 }
@@ -150,10 +151,15 @@ func (e *Engine) yield() {
 	turns := e.turns
 	e.unlock(false)
 	e.mu.Lock()
-	for e.turns == turns && !e.scheduler.Stopping {
+	for e.turns == turns && !e.stopping() {
 		e.progressed.Wait()
 	}
 	e.scheduler.Begin(nowMillis())
+}
+
+// stopping tells an engine whose queues are still for good from one that follows.
+func (e *Engine) stopping() bool {
+	return e.scheduler.Stopping && (!e.following || e.quiesced || e.err != nil)
 }
 
 func (e *Engine) finishLocked() {
@@ -223,7 +229,9 @@ func (e *Engine) write(r record.Record) {
 func (e *Engine) writeChanges() {
 	s := &e.scheduler
 	e.storeIDs()
-	e.writePublish()
+	if e.writePublish(); s.Replicated {
+		e.writeEvents()
+	}
 	for i := range s.Retries {
 		e.write(&s.Retries[i])
 	}
@@ -246,8 +254,16 @@ func emptied[T any](list []T) []T {
 }
 
 func (e *Engine) flushEntry() {
-	e.writeChanges()
-	if size := e.entry.Size(); size > 0 && !e.closed {
+	if e.writeChanges(); e.acting {
+		return
+	}
+	if len(e.stirred) > 0 {
+		e.writeProgress()
+	}
+	if size := e.entry.Size(); size > 0 && e.following {
+		e.entry.Discard()
+		e.failLocked(fmt.Errorf("%w: some messages are in no segment", ErrDamaged))
+	} else if size > 0 && !e.closed {
 		e.appended = e.log.Append(&e.entry, e.urgent || e.unsyncedBytes() > hurryBytes)
 		e.noteAppended(size)
 	} else if size > 0 {
@@ -274,6 +290,7 @@ func (e *Engine) await(index uint64) error {
 	if index > e.durable && index <= e.appended && !e.closed {
 		e.log.Hurry(index)
 	}
+	e.urgent = e.urgent || index > e.appended // an act has the entry open
 	for index > e.durable {
 		if e.err != nil || e.closed || e.scheduler.Stopping && e.alarms[journalAlarm] != nil {
 			return ErrStopped
@@ -312,6 +329,10 @@ func (e *Engine) Failed() <-chan struct{} { return e.failed }
 func (e *Engine) fail(err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.failLocked(err)
+}
+
+func (e *Engine) failLocked(err error) {
 	if e.err == nil {
 		e.err = err
 		e.scheduler.Stopping = true

@@ -69,7 +69,7 @@ func (e *Engine) answer(load queue.Load, blocks []segment.Block, chunk *message.
 	e.begin()
 	defer e.end()
 	switch {
-	case damaged:
+	case damaged && !e.Replicated():
 		load.Lose(damage.First, damage.End, damage.Error())
 	case err != nil:
 		load.Retry()
@@ -80,7 +80,9 @@ func (e *Engine) answer(load queue.Load, blocks []segment.Block, chunk *message.
 }
 
 func (e *Engine) noteDamage(d *segment.Damage) {
-	if e.store.NoteDamage(d.File) {
+	if e.Replicated() {
+		e.Condemn(d)
+	} else if e.store.NoteDamage(d.File) {
 		e.reportDamage(d)
 		e.mu.Lock()
 		defer e.mu.Unlock()

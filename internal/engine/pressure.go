@@ -28,6 +28,8 @@ const (
 	diskAlarm
 	journalAlarm    // a write has failed for lack of space
 	checkpointAlarm // likewise
+	peerMemoryAlarm // of another node of the cluster
+	peerDiskAlarm
 	alarmCount
 )
 
@@ -110,14 +112,14 @@ func (e *Engine) reviewPressure() {
 	s := &e.scheduler
 	spill, journal := e.spillBytes(), e.journalBytes()
 	logged := e.logBytes - e.last.logBytes
-	if !e.checkpointing && !s.Stopping &&
+	if !e.checkpointing && !e.stopping() &&
 		(s.FreshBytes > spill || logged > journal || s.ReclaimableBytes-e.last.reclaimableBytes > 2*journal) {
 		e.requestCheckpoint(routine)
 	}
 	congested := s.FreshBytes > max(spill, e.frozenBytes)+min(spill, e.options.Sizes.SpillFlowing/2) || logged > 2*journal || e.unsyncedBytes() > maxUnsyncedBytes
 	s.SetCongested(congested)
 	e.armTimer()
-	if shut := (congested || e.alarmReason() != "") && !s.Stopping; shut != e.shut.Load() {
+	if shut := (congested || e.alarmReason() != "" && !e.following) && !e.stopping(); shut != e.shut.Load() {
 		if e.shut.Store(shut); shut {
 			e.opened, e.episode, e.overdraft = make(chan struct{}), e.episode+1, 0
 		} else {
@@ -128,7 +130,9 @@ func (e *Engine) reviewPressure() {
 
 // alarmReason returns RabbitMQ's words for the alarms in force.
 func (p *pressure) alarmReason() string {
-	switch memory, disk := p.alarmed(); {
+	memory, disk := p.alarmed()
+	memory, disk = memory || p.alarms[peerMemoryAlarm] != nil, disk || p.alarms[peerDiskAlarm] != nil
+	switch {
 	case memory && disk:
 		return "low on disk & memory"
 	case memory:
@@ -222,7 +226,10 @@ func (s *Session) wait(done <-chan struct{}, mayBeLight bool) bool {
 	e := s.engine
 	for {
 		e.mu.Lock()
-		s.notePublisher()
+		if s.notePublisher(); s.relay != nil { // what it has just been told needs an entry
+			e.scheduler.Begin(nowMillis())
+			e.finishLocked()
+		}
 		shut, opened := e.shut.Load() && (!mayBeLight || !s.mayOverdraw()), e.opened
 		e.unlock(true)
 		if !shut {

@@ -20,14 +20,16 @@ type promise struct {
 	timeMillis int64
 }
 
+// hold has nothing to do in a cluster, where every delivery waits for its commit.
 func (e *Engine) hold(q *catalog.Queue, target record.Target) {
-	if e.urgent = true; q.Hold(target, e.appended+1) {
+	if e.urgent = true; !e.scheduler.Replicated && q.Hold(target, e.appended+1) {
 		e.promises.Push(promise{index: e.appended + 1, queue: q, target: target, timeMillis: e.scheduler.Now()})
 	}
 }
 
 // confirm answers the channel's next publishes: at once if nothing has to be
 // synced for them or for any before them, since a confirm covers a prefix.
+// A relayed confirm is in the same entry as its publishes.
 func (e *Engine) confirm(ch *Channel, count int, accepted, stored bool) {
 	if !ch.confirming {
 		return
@@ -35,7 +37,7 @@ func (e *Engine) confirm(ch *Channel, count int, accepted, stored bool) {
 	ch.confirmable += uint64(count)
 	e.totals.Confirmable += uint64(count)
 	p := promise{channel: ch, tag: ch.confirmable, count: count, accepted: accepted}
-	if index := e.pendingIndex(); stored && index > e.durable {
+	if index := e.pendingIndex(); stored && index > e.durable && ch.session.relay == nil {
 		p.index, e.urgent = index, true
 	} else if ch.promised == 0 {
 		e.keep(&p)
@@ -67,6 +69,10 @@ type observer struct{ *Engine }
 func (e observer) Durable(index uint64) {
 	e.begin()
 	defer e.end()
+	e.advanceDurable(index)
+}
+
+func (e *Engine) advanceDurable(index uint64) {
 	e.durable = index
 	e.noteDurable()
 	for p := e.promises.Front(); p != nil && p.index <= index; p = e.promises.Front() {

@@ -43,7 +43,7 @@ func (s *Session) keepNote(op *operation) {
 	exists, stored := s.checkVHost() == nil, true
 	if id := op.note.Queue; id != 0 {
 		q := e.Catalog.QueueByID(id)
-		exists, stored = q != nil, q != nil && q.Stored()
+		exists, stored = q != nil, q != nil && q.Logged()
 	}
 	if exists = exists && (!op.receipt || !op.channel.refused); exists {
 		e.apply(op.note, stored)

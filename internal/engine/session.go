@@ -23,6 +23,7 @@ type Session struct {
 	burden    burden
 	publisher bool   // it hears of alarms
 	told      string // the alarm that it last heard of
+	relay     *relay // or nil
 }
 
 // Channel is a sequence of publishes and deliveries within a session.
@@ -36,6 +37,7 @@ type Channel struct {
 	published             uint64
 	confirmable, answered uint64 // the publishes since confirms were asked for
 	promised              int    // its entries in Engine.promises
+	lastQueue             string // see SetLastQueue
 }
 
 // NewSession starts a session. wake is called as queue.Outbox describes.
@@ -50,9 +52,20 @@ func (e *Engine) NewSession(vhost string, wake func(inline bool)) (*Session, err
 		return nil, catalog.NoVHost(vhost)
 	}
 	e.lastOwner++
-	s := &Session{VHost: v, engine: e, id: e.lastOwner, outbox: queue.NewOutbox(&e.scheduler, wake), channels: map[uint16]*Channel{}}
-	e.sessions[s.id] = s
-	return s, nil
+	return e.addSession(e.lastOwner, v, wake), nil
+}
+
+func (e *Engine) addSession(id uint64, v *catalog.VHost, wake func(inline bool)) *Session {
+	s := &Session{VHost: v, engine: e, id: id, outbox: queue.NewOutbox(&e.scheduler, wake), channels: map[uint16]*Channel{}}
+	e.sessions[id] = s
+	return s
+}
+
+func (s *Session) own(q *catalog.Queue) {
+	if s.owned == nil {
+		s.owned = map[uint64]*catalog.Queue{}
+	}
+	s.owned[q.ID] = q
 }
 
 // ID returns the number that the session's exclusive queues have as their owner.
@@ -110,6 +123,7 @@ func (s *Session) OpenChannel(number uint16) *Channel {
 	s.engine.mu.Lock()
 	defer s.engine.mu.Unlock()
 	s.channels[number] = ch
+	ch.NoteChange()
 	return ch
 }
 
@@ -139,6 +153,7 @@ func (s *Session) SelectConfirms(ch *Channel) error {
 		return wire.Errorf(wire.PreconditionFailed, "cannot switch from tx to confirm mode")
 	}
 	ch.confirming = true
+	ch.NoteChange()
 	return nil
 }
 
@@ -150,6 +165,7 @@ func (s *Session) SelectTransactions(ch *Channel) error {
 		return wire.Errorf(wire.PreconditionFailed, "cannot switch from confirm to tx mode")
 	}
 	ch.transactional = true
+	ch.NoteChange()
 	return nil
 }
 
@@ -201,7 +217,15 @@ func (s *Session) Get(ch *Channel, name string, noAck bool) (bool, error) {
 // Flush returns when all that the session has done so far is durable, and its confirms are among its events.
 func (s *Session) Flush() error {
 	s.engine.mu.Lock()
-	index := s.engine.appended
+	index := s.engine.pendingIndex()
 	s.engine.mu.Unlock()
+	return s.await(index)
+}
+
+// await is Engine.await, but for a relayed session, whose answers wait instead.
+func (s *Session) await(index uint64) error {
+	if s.relay != nil {
+		return nil
+	}
 	return s.engine.await(index)
 }

@@ -41,7 +41,7 @@ func (e *Engine) Status() Status {
 	defer e.mu.Unlock()
 	s := Status{
 		Totals: e.totals, Turns: e.turns, MemoryBytes: e.memoryBytes, DiskFreeBytes: e.diskFreeBytes,
-		MessageBytes: e.Pool.InUse(), LogBytes: e.logBytes, Stopping: e.scheduler.Stopping, Syncs: e.log.SyncTimes(),
+		MessageBytes: e.Pool.InUse(), LogBytes: e.logBytes, Stopping: e.stopping(), Syncs: e.log.SyncTimes(),
 	}
 	s.MemoryAlarm, s.DiskAlarm = e.alarmed()
 	return s

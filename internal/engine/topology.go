@@ -16,7 +16,7 @@ func (e *Engine) change(r record.Record, stored bool) {
 	e.forwardDeadLetters()
 	e.writeChanges()
 	e.apply(r, stored)
-	if stored {
+	if stored || e.scheduler.Replicated {
 		e.topology = e.appended + 1
 	}
 }
@@ -25,7 +25,7 @@ func (e *Engine) apply(r record.Record, stored bool) {
 	if err := e.Catalog.Apply(r); err != nil {
 		panic(fmt.Sprintf("engine: a checked change does not apply: %v", err))
 	}
-	if stored {
+	if stored || e.scheduler.Replicated {
 		e.write(r)
 	}
 }
@@ -35,7 +35,10 @@ func (e *Engine) apply(r record.Record, stored bool) {
 // durable, even if someone else's request made it so a moment ago.
 func (e *Engine) decide(wait bool, request func() (stored bool, err error)) error {
 	defer abortOnPanic()
-	e.begin()
+	if e.begin(); e.following {
+		e.end()
+		return ErrStopped
+	}
 	before := e.topology
 	stored, err := request()
 	index := e.topology
@@ -45,6 +48,10 @@ func (e *Engine) decide(wait bool, request func() (stored bool, err error)) erro
 		return e.await(index)
 	}
 	return err
+}
+
+func (s *Session) decide(wait bool, request func() (stored bool, err error)) error {
+	return s.engine.decide(wait && s.relay == nil, request)
 }
 
 // checkVHost fails for a session that has outlived its vhost.
@@ -108,7 +115,7 @@ func (s *Session) DeclareQueue(r record.Queue, wait bool) (state QueueState, err
 		return state, err
 	}
 	s.VHost.Warm(r.Name)
-	err = e.decide(wait, func() (bool, error) {
+	err = s.decide(wait, func() (bool, error) {
 		if err := s.checkVHost(); err != nil {
 			return false, err
 		}
@@ -120,17 +127,14 @@ func (s *Session) DeclareQueue(r record.Queue, wait bool) (state QueueState, err
 				return false, err
 			}
 			state = stateOf(q)
-			return q.Stored(), nil
+			return q.Logged(), nil
 		}
 		if !r.Hidden && settings.Limits.Reached(catalog.MaxQueues, s.VHost.QueueCount()) {
 			return false, queueLimitReached(r.Name, settings)
 		}
 		state.Created = true
 		if q := e.createQueue(&r); r.Owner != 0 {
-			if s.owned == nil {
-				s.owned = map[uint64]*catalog.Queue{}
-			}
-			s.owned[q.ID] = q
+			s.own(q)
 		}
 		return r.Stored(), nil
 	})
@@ -191,7 +195,7 @@ type Conditions struct {
 
 // DeleteQueue deletes a queue if it exists, and returns how many messages were ready.
 func (s *Session) DeleteQueue(name string, c Conditions, wait bool) (ready int, err error) {
-	err = s.engine.decide(wait, func() (bool, error) {
+	err = s.decide(wait, func() (bool, error) {
 		if !s.engine.windUp(s.VHost.Queue(name)) {
 			return false, ErrStopped
 		}
@@ -209,7 +213,7 @@ func (s *Session) DeleteQueue(name string, c Conditions, wait bool) (ready int, 
 			return false, wire.Errorf(wire.PreconditionFailed, "%v in use", q)
 		}
 		s.engine.deleteQueue(q)
-		return q.Stored(), nil
+		return q.Logged(), nil
 	})
 	return ready, err
 }
@@ -230,7 +234,7 @@ func (e *Engine) windUp(q *catalog.Queue) bool {
 
 func (e *Engine) deleteQueue(q *catalog.Queue) {
 	sources := q.Sources()
-	e.change(&record.DeleteQueue{ID: q.ID}, q.Stored())
+	e.change(&record.DeleteQueue{ID: q.ID}, q.Logged())
 	e.retire(q)
 	e.deleteUnused(q.Host, sources)
 }
@@ -265,15 +269,15 @@ func (e *Engine) deleteExchange(x *catalog.Exchange) (sources []*catalog.Exchang
 // Purge removes a queue's ready and parked messages, and returns how many were ready.
 func (s *Session) Purge(name string, wait bool) (ready int, err error) {
 	e := s.engine
-	err = e.decide(wait, func() (bool, error) {
+	err = s.decide(wait, func() (bool, error) {
 		q, err := s.findQueue(name)
 		if err != nil {
 			return false, err
 		}
-		if ready = q.Purge(); q.Stored() {
+		if ready = q.Purge(); q.Logged() {
 			e.topology = e.pendingIndex()
 		}
-		return q.Stored(), nil
+		return q.Logged(), nil
 	})
 	return ready, err
 }
@@ -285,12 +289,12 @@ func (s *Session) DeclareExchange(r record.Exchange, wait bool) (created bool, e
 		return false, err
 	}
 	s.VHost.Warm(r.Name)
-	err = s.engine.decide(wait, func() (bool, error) {
+	err = s.decide(wait, func() (bool, error) {
 		if err := s.checkVHost(); err != nil {
 			return false, err
 		}
 		if x := s.VHost.Exchange(r.Name); x != nil {
-			return x.Durable, catalog.CompareExchanges(&r, x.Exchange).Err(x)
+			return x.Logged(), catalog.CompareExchanges(&r, x.Exchange).Err(x)
 		}
 		created = true
 		s.engine.change(&r, r.Durable)
@@ -302,7 +306,7 @@ func (s *Session) DeclareExchange(r record.Exchange, wait bool) (created bool, e
 // DeleteExchange deletes an exchange if it exists.
 func (s *Session) DeleteExchange(name string, ifUnused, wait bool) error {
 	e := s.engine
-	return e.decide(wait, func() (bool, error) {
+	return s.decide(wait, func() (bool, error) {
 		switch x := s.VHost.Exchange(name); {
 		case x == nil:
 			return true, nil
@@ -312,7 +316,7 @@ func (s *Session) DeleteExchange(name string, ifUnused, wait bool) error {
 			return false, wire.Errorf(wire.PreconditionFailed, "%v in use", x)
 		default:
 			e.deleteUnused(s.VHost, e.deleteExchange(x))
-			return x.Durable, nil
+			return x.Logged(), nil
 		}
 	})
 }
@@ -320,7 +324,7 @@ func (s *Session) DeleteExchange(name string, ifUnused, wait bool) error {
 // Bind adds a binding unless it exists. It fills in the vhost.
 func (s *Session) Bind(r record.Binding, wait bool) error {
 	r.VHost = s.VHost.Name
-	return s.engine.decide(wait, func() (bool, error) {
+	return s.decide(wait, func() (bool, error) {
 		link, err := s.VHost.Link(&r)
 		if err != nil {
 			return false, err
@@ -338,7 +342,7 @@ func (s *Session) Bind(r record.Binding, wait bool) error {
 // Unbind removes a binding if it exists. It fills in the vhost.
 func (s *Session) Unbind(r record.Binding, wait bool) error {
 	r.VHost = s.VHost.Name
-	return s.engine.decide(wait, func() (bool, error) {
+	return s.decide(wait, func() (bool, error) {
 		link, missing := s.VHost.Link(&r)
 		if err := s.CheckOwner(link.Queue); err != nil {
 			return false, err

@@ -19,7 +19,7 @@ func (s *Session) Commit(ch *Channel, b *Batch) error {
 	recorded := duplicates || e.pendingIndex() > e.appended
 	e.urgent = e.urgent || recorded
 	if index := e.end(); err == nil && recorded {
-		return e.await(index)
+		return s.await(index)
 	}
 	return err
 }

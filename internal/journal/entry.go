@@ -1,6 +1,9 @@
 package journal
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 // Owner keeps attached bytes alive. The journal calls Release once it has
 // copied them.
@@ -24,13 +27,23 @@ type attachment struct {
 
 // Attach adds bytes after what Data holds now. They must not change until
 // the owner is released.
-func (e *Entry) Attach(bytes []byte, owner Owner) {
-	e.attachments = append(e.attachments, attachment{len(e.Data), bytes, owner})
-	e.attachedBytes += len(bytes)
+func (e *Entry) Attach(b []byte, owner Owner) {
+	e.attachments = append(e.attachments, attachment{len(e.Data), b, owner})
+	e.attachedBytes += len(b)
 }
 
 // Size returns the length of the entry.
 func (e *Entry) Size() int { return len(e.Data) + e.attachedBytes }
+
+// Flatten returns the entry as bytes of its own, and empties it.
+func (e *Entry) Flatten() []byte {
+	defer e.Discard()
+	pieces, at := make([][]byte, 0, 2*len(e.attachments)+1), 0
+	for _, a := range e.attachments {
+		pieces, at = append(pieces, e.Data[at:a.at], a.bytes), a.at
+	}
+	return bytes.Join(append(pieces, e.Data[at:]), nil)
+}
 
 // moveTo appends e, behind its length, to a series of entries, and empties it.
 func (e *Entry) moveTo(series *Entry) {

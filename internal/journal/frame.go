@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"crypto/rand"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -32,6 +33,13 @@ const (
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// NewSalt returns one for a new directory.
+func NewSalt() uint64 {
+	var salt [8]byte
+	_, _ = rand.Read(salt[:]) // it never fails
+	return binary.LittleEndian.Uint64(salt[:])
+}
 
 type header struct {
 	marker, first, synced uint64

@@ -31,8 +31,11 @@ type Replay struct {
 	// Otherwise damage ends the replay with a *Damage.
 	Damaged func(*Damage)
 
-	next uint64
+	next, generation uint64
 }
+
+// At returns, during a call of Apply, the place before its entry.
+func (r *Replay) At() Mark { return Mark{r.next - 1, r.generation} }
 
 // Run replays the files and returns where they end. It stops quietly at a
 // torn tail: entries that no later frame says were synced.
@@ -47,7 +50,7 @@ func (r *Replay) Run(fs vfs.FS) (end Mark, err error) {
 		if generation < r.From.Generation {
 			continue
 		}
-		end.Generation = generation + 1
+		r.generation, end.Generation = generation, generation+1
 		name := FileName(generation)
 		f, err := fs.Open(name)
 		if err != nil {

@@ -77,7 +77,7 @@ func (ch *Channel) Consumers() int { return len(ch.consumers) }
 // SetPrefetch limits unacknowledged deliveries: of all consumers together if
 // global, and otherwise of each that starts from now on. 0 is no limit.
 func (ch *Channel) SetPrefetch(count int, global bool) {
-	if !global {
+	if ch.NoteChange(); !global {
 		ch.consumerPrefetch = count
 		return
 	}
@@ -88,6 +88,7 @@ func (ch *Channel) SetPrefetch(count int, global bool) {
 // Pause stops or resumes deliveries.
 func (ch *Channel) Pause(paused bool) {
 	ch.paused = paused
+	ch.NoteChange()
 	ch.waiting.offer()
 }
 
@@ -122,6 +123,7 @@ func (ch *Channel) Close() {
 	ch.Recover()
 	ch.unacked = ledger{}
 	ch.outbox.scheduler.stop(&ch.timer)
+	ch.NoteChange()
 }
 
 // Fail closes the channel and tells the client why.
@@ -136,18 +138,17 @@ func (ch *Channel) Fail(err error, cause wire.MethodID) {
 // Recover requeues every unacknowledged delivery.
 func (ch *Channel) Recover() { _ = ch.Settle(0, true, Requeue, false) } // tag 0 is never unknown
 
-func (ch *Channel) await(c *Consumer, l *lane, it item) {
-	s := ch.outbox.scheduler
+func (ch *Channel) await(c *Consumer, l *lane, it item, tag uint64, timeMillis int64) {
 	ch.awaited++
 	d := ch.unacked.add()
-	d.tag, d.item, d.lane, d.consumer, d.timeMillis, d.deferred = ch.lastTag, it, l, c, s.now, false
+	d.tag, d.item, d.lane, d.consumer, d.timeMillis, d.deferred = tag, it, l, c, timeMillis, false
 	if c.held++; c.held == 1 {
-		c.busyMillis = s.now
+		c.busyMillis = timeMillis
 	}
 	if !c.get {
 		ch.held++
 	}
-	s.wakeBy(&ch.timer, c.deadline(s.now))
+	ch.outbox.scheduler.wakeBy(&ch.timer, c.deadline(timeMillis))
 }
 
 // Settle settles the delivery with a tag, or with multiple all up to it, or
@@ -173,8 +174,7 @@ func (ch *Channel) Settle(tag uint64, multiple bool, outcome Outcome, deferred b
 			d.deferred = true
 			ch.deferred = append(ch.deferred, deferral{d.tag, outcome})
 		default:
-			ch.settle(d, outcome)
-			ch.unacked.strike(d)
+			ch.finish(d, outcome)
 		}
 	}
 	ch.unacked.tidy()
@@ -189,9 +189,7 @@ func (ch *Channel) Commit() error {
 		}
 	}
 	for _, f := range ch.deferred {
-		d := &ch.unacked.entries[ch.unacked.find(f.tag)]
-		ch.settle(d, f.outcome)
-		ch.unacked.strike(d)
+		ch.finish(&ch.unacked.entries[ch.unacked.find(f.tag)], f.outcome)
 	}
 	ch.deferred, ch.deferredThrough = nil, 0
 	ch.unacked.tidy()
@@ -204,6 +202,14 @@ func (ch *Channel) Rollback() {
 		ch.unacked.entries[ch.unacked.find(f.tag)].deferred = false
 	}
 	ch.deferred, ch.deferredThrough = nil, 0
+}
+
+// finish settles a delivery and forgets its tag.
+func (ch *Channel) finish(d *delivery, outcome Outcome) {
+	ch.settle(d, outcome)
+	if ch.unacked.strike(d); ch.outbox.relay != nil {
+		ch.noteSettled(settled, d.tag)
+	}
 }
 
 // settle gives the delivery's room back, and its message its fate.
@@ -299,7 +305,9 @@ func (ch *Channel) TakeBack(why func(*Consumer) error) (messages int) {
 			} else {
 				failure = err
 			}
-			ch.settle(d, Requeue)
+			if ch.settle(d, Requeue); ch.outbox.relay != nil {
+				ch.noteSettled(takenBack, d.tag)
+			}
 		}
 	}
 	if failure != nil {

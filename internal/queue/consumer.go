@@ -26,6 +26,7 @@ type Consumer struct {
 	Channel  *Channel
 	Prefetch int // 0 is no limit
 
+	serial                    uint64
 	priority                  int64
 	timeoutMillis             int64 // 0 leaves it to the queue
 	get                       bool
@@ -172,25 +173,36 @@ func (q *Queue) Subscribe(ch *Channel, s Subscription) error {
 	if err := c.readArguments(); err != nil {
 		return err
 	}
-	at := 0
+	q.scheduler.lastSerial++
+	c.serial = q.scheduler.lastSerial
+	ch.enrol(c)
+	if c.noteChange(); s.Announce {
+		ch.outbox.add(Subscribed, ch).Consumer = c
+	}
+	q.seat(c)
+	return nil
+}
+
+func (ch *Channel) enrol(c *Consumer) {
+	if ch.consumers == nil {
+		ch.consumers = map[string]*Consumer{}
+	}
+	ch.consumers[c.Tag] = c
+}
+
+// seat makes a consumer the queue's youngest.
+func (q *Queue) seat(c *Consumer) {
+	cs, at := &q.consumers, 0
 	for at < len(cs.levels) && cs.levels[at].priority > c.priority {
 		at++
 	}
 	if at == len(cs.levels) || cs.levels[at].priority != c.priority {
 		cs.levels = slices.Insert(cs.levels, at, &level{priority: c.priority})
 	}
-	c.level, c.element, cs.exclusive = cs.levels[at], cs.all.PushBack(c), s.Exclusive
+	c.level, c.element, cs.exclusive = cs.levels[at], cs.all.PushBack(c), c.Exclusive
 	c.level.members++
-	if ch.consumers == nil {
-		ch.consumers = map[string]*Consumer{}
-	}
-	ch.consumers[s.Tag] = c
-	if s.Announce {
-		ch.outbox.add(Subscribed, ch).Consumer = c
-	}
 	q.elect()
 	c.offer()
-	return nil
 }
 
 func (c *Consumer) readArguments() error {
@@ -263,7 +275,7 @@ func (c *Consumer) cancel(notify bool) {
 		cs.single = nil
 	}
 	delete(c.Channel.consumers, c.Tag)
-	if notify && c.Revocable {
+	if c.noteChange(); notify && c.Revocable {
 		c.Channel.outbox.add(Cancelled, c.Channel).Consumer = c
 	}
 	if q.deleted || q.scheduler.Stopping {

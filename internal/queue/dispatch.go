@@ -75,13 +75,13 @@ func (l *lane) deliver(kind EventKind, position uint64, ref message.Ref, c *Cons
 
 	ch.lastTag++
 	e := ch.outbox.addMessage(kind, ch, ref)
-	e.Consumer, e.Tag, e.Position = c, ch.lastTag, position
+	e.Consumer, e.Tag, e.Position, e.priority = c, ch.lastTag, position, l.priority
 	if position < l.delivered {
 		e.Redelivered, e.Returns = true, l.returns[position]
 		q.Counters.Redelivered++
 		ch.redelivered++
-	} else {
-		l.delivered = position + 1
+	} else if l.delivered = position + 1; q.scheduler.Replicated {
+		l.noteDelivery()
 	}
 	*c.deliveries++
 
@@ -89,7 +89,7 @@ func (l *lane) deliver(kind EventKind, position uint64, ref message.Ref, c *Cons
 		q.scheduler.SettledBytes += int64(ref.Size) + slotBytes
 		l.forget(it, record.Active)
 	} else {
-		ch.await(c, l, it)
+		ch.await(c, l, it, ch.lastTag, q.scheduler.now)
 	}
 	return e
 }

@@ -32,9 +32,10 @@ type lane struct {
 	readAhead readAhead
 
 	expiry
-	retries  retries
-	head     head
-	lastMove int // where in Scheduler.Moves this lane's latest may be
+	retries    retries
+	head       head
+	lastMove   int  // where in Scheduler.Moves this lane's latest may be
+	delivering bool // it is in the scheduler's list of that name
 }
 
 // item is what the lane needs to know to account for a message.

@@ -34,6 +34,12 @@ const (
 	Blocked                     // as Posted, with the reason why publishing has to wait
 	Unblocked
 	Posted // Tag is the length of the next part of Events.Posted
+
+	// Only a relayed outbox has these, and front ends pass over them.
+	channelChanged
+	consumerChanged
+	settled
+	takenBack
 )
 
 // Event is something that a client has to be told.
@@ -41,6 +47,7 @@ type Event struct {
 	Kind        EventKind
 	Redelivered bool
 	Multiple    bool   // a confirm covers more than one publish
+	priority    uint8  // of its lane
 	Returns     uint32 // how often the message came back, if its queue counts that
 	Remaining   uint32
 	Tag         uint64
@@ -83,6 +90,7 @@ type Outbox struct {
 	events    *Events // nil while empty
 	waiting   waitingList
 	clogged   atomic.Bool
+	relay     *relay // or nil
 }
 
 // NewOutbox returns an empty outbox.
@@ -112,6 +120,9 @@ func (o *Outbox) grow(kind EventKind, bytes int) {
 }
 
 func (o *Outbox) full() bool {
+	if r := o.relay; r != nil {
+		return r.told-r.collected+uint64(o.Size()) >= RelayWindowBytes
+	}
 	return o.events != nil && (o.events.Bytes >= outboxBytes || o.events.pinned >= pinnedBytes)
 }
 
@@ -130,7 +141,11 @@ func (o *Outbox) open() {
 	if o.events, _ = s.events.Get().(*Events); o.events == nil {
 		o.events = &Events{pool: &s.events}
 	}
-	s.Woken = append(s.Woken, o)
+	if o.relay != nil {
+		s.Relayed = append(s.Relayed, o)
+	} else {
+		s.Woken = append(s.Woken, o)
+	}
 }
 
 // add returns the new event, to be filled in before the next is added.

@@ -86,9 +86,9 @@ func (c *Counters) Died(reason, loss record.Reason) {
 func New(s *Scheduler, definition *record.Queue, options Options) *Queue {
 	q := &Queue{
 		Queue: definition, scheduler: s, lastUsed: s.now,
-		stored: definition.Stored(), quorum: definition.Type == Quorum,
+		stored: definition.Stored() || s.Replicated, quorum: definition.Type == Quorum,
 	}
-	q.keepsAll = q.quorum || definition.Type == DelaysOfExchange
+	q.keepsAll = q.quorum || s.Replicated || definition.Type == DelaysOfExchange
 	q.edited.Store(definition)
 	q.timer = timer{owner: q, due: Never}
 	q.Configure(options)
@@ -135,6 +135,9 @@ func (q *Queue) Configure(options Options) {
 
 // Deleted reports whether Delete was called.
 func (q *Queue) Deleted() bool { return q.deleted }
+
+// Logged reports whether changes to the queue are recorded.
+func (q *Queue) Logged() bool { return q.stored }
 
 // Keeps reports whether a message in this queue survives a restart.
 func (q *Queue) Keeps(m message.Message) bool {

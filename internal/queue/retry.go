@@ -3,6 +3,7 @@ package queue
 import (
 	"math"
 
+	"github.com/warren/warren/internal/positions"
 	"github.com/warren/warren/internal/record"
 )
 
@@ -43,6 +44,16 @@ type retries struct {
 type retry struct {
 	item
 	dueMillis int64
+}
+
+// forget drops the retries of messages that a replay shows to wait no longer.
+func (rs *retries) forget(ended *positions.Set) {
+	for left := ended.Clone(); left.Len() > 0; left.Remove(left.Min()) {
+		delete(rs.waiting, left.Min())
+	}
+	for len(rs.due) > 0 && rs.waiting[rs.due[0].First].dueMillis != rs.due[0].DueMillis {
+		rs.due.pop()
+	}
 }
 
 // countsReturns reports whether messages carry a delivery count.

@@ -27,8 +27,11 @@ type Scheduler struct {
 	ConsumerTimeoutMillis int64 // for queues that set none; 0 is no limit
 	CacheLimitBytes       int64 // for messages read back from segments
 
-	// Stopping is set while the broker shuts down: nothing is delivered, and
-	// the departure of consumers counts against no queue or message.
+	// Replicated has every queue and message kept, whatever it was declared or sent as.
+	Replicated bool
+
+	// Stopping is set while the broker shuts down, or follows a leader: nothing is
+	// delivered, and the departure of consumers counts against no queue or message.
 	Stopping bool
 
 	// FreshBytes is the memory held by messages that are in no segment.
@@ -45,6 +48,7 @@ type Scheduler struct {
 	Remembering []*IDs
 	Abandoned   []*Queue // due to be deleted
 	Woken       []*Outbox
+	Relayed     []*Outbox // that have events to record
 	Notices     []Notice
 
 	now       int64
@@ -57,6 +61,9 @@ type Scheduler struct {
 	cache     cache
 	events    sync.Pool
 	pages     sync.Pool
+
+	delivering []*lane // see RecordDelivered
+	lastSerial uint64  // of a consumer
 }
 
 // Notice is something about a queue that its operator should hear.

@@ -167,7 +167,7 @@ func (s *Snapshot) Abort() {
 	s.Fresh = nil
 }
 
-// The methods below apply records at recovery, when no message is unacknowledged.
+// The methods below apply records at recovery or on a follower, when no message is unacknowledged.
 
 // Restore sets a lane up from the manifest.
 func (q *Queue) Restore(r *record.Lane) {
@@ -209,7 +209,11 @@ func (q *Queue) ReplayMove(r *record.Move) {
 	l := q.laneAt(r.Priority)
 	from := l.groupOf(r.From)
 	moved := group{r.Positions, r.BodyBytes, r.BodyBytes}
+	if r.From == record.Waiting {
+		l.retries.forget(&r.Positions)
+	}
 	if r.To == record.Gone {
+		q.scheduler.SettledBytes += r.BodyBytes + int64(moved.Len())*settledOverhead
 		from.subtract(&moved)
 		l.forgetAll(&moved)
 		return

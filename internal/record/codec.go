@@ -29,7 +29,7 @@ func (c *codec) fail(err error) {
 	c.bytes = nil
 }
 
-func number[T ~uint8 | ~uint32 | ~uint64 | ~int | ~int64](c *codec, v *T) {
+func number[T ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~int | ~int64](c *codec, v *T) {
 	if !c.decoding {
 		c.bytes = binary.AppendUvarint(c.bytes, uint64(*v))
 		return

@@ -25,6 +25,19 @@ func (r *Checkpoint) fields(c *codec) {
 	number(c, &r.LastSegment)
 }
 
+// Replica follows the Checkpoint in the manifest of a cluster's node, whose
+// journal holds the cluster's log and not the engine's entries themselves.
+type Replica struct {
+	Index uint64 // of the last entry of that log which the manifest covers
+	State string // the node's and the cluster's there, as JSON
+}
+
+func (*Replica) kind() kind { return kindReplica }
+func (r *Replica) fields(c *codec) {
+	number(c, &r.Index)
+	c.text(&r.State)
+}
+
 // Segment lists a file that the manifest's runs refer to.
 type Segment struct {
 	ID   uint64

@@ -31,6 +31,18 @@ const (
 	kindRetry
 	kindEdit
 	kindNote
+	// From here on they occur only in a cluster.
+	kindTransientExchange
+	kindTransientQueue
+	kindReplica
+	kindDelivered
+	kindSession
+	kindProgress
+	kindChannel
+	kindConsumer
+	kindDeliveries
+	kindSettled
+	kindTell
 )
 
 func (k kind) new() Record {
@@ -69,6 +81,28 @@ func (k kind) new() Record {
 		return &Edit{}
 	case kindNote:
 		return &Note{}
+	case kindTransientExchange:
+		return &Exchange{}
+	case kindTransientQueue:
+		return &Queue{}
+	case kindReplica:
+		return &Replica{}
+	case kindDelivered:
+		return &Delivered{}
+	case kindSession:
+		return &Session{}
+	case kindProgress:
+		return &Progress{}
+	case kindChannel:
+		return &Channel{}
+	case kindConsumer:
+		return &Consumer{}
+	case kindDeliveries:
+		return &Deliveries{}
+	case kindSettled:
+		return &Settled{}
+	case kindTell:
+		return &Tell{}
 	}
 	return nil
 }

@@ -27,10 +27,16 @@ type Exchange struct {
 	VHost, Name, Type    string
 	AutoDelete, Internal bool
 	Arguments            wire.Table
-	Durable              bool // not encoded: only durable ones are stored
+	Durable              bool // the record's kind says it
 }
 
-func (*Exchange) kind() kind { return kindExchange }
+func (r *Exchange) kind() kind {
+	if r.Durable {
+		return kindExchange
+	}
+	return kindTransientExchange
+}
+
 func (r *Exchange) fields(c *codec) {
 	c.text(&r.VHost)
 	c.text(&r.Name)
@@ -55,23 +61,33 @@ type Queue struct {
 	VHost, Name, Type string
 	AutoDelete        bool
 	Arguments         wire.Table
-	// Not encoded: only durable queues without an owner are stored.
+	// These are encoded only for a queue that is not Stored, which only a cluster records.
 	Durable bool
 	Owner   uint64 // the session that an exclusive queue belongs to, or 0
 	Hidden  bool   // the broker made it for a purpose of its own
 }
 
-// Stored reports whether the queue survives a restart.
+// Stored reports whether the queue is declared to survive a restart.
 func (r *Queue) Stored() bool { return r.Durable && r.Owner == 0 }
 
-func (*Queue) kind() kind { return kindQueue }
+func (r *Queue) kind() kind {
+	if r.Stored() {
+		return kindQueue
+	}
+	return kindTransientQueue
+}
+
 func (r *Queue) fields(c *codec) {
 	number(c, &r.ID)
 	c.text(&r.VHost)
 	c.text(&r.Name)
 	c.text(&r.Type)
 	c.flag(&r.AutoDelete)
-	c.table(&r.Arguments)
+	if c.table(&r.Arguments); !r.Stored() {
+		c.flag(&r.Durable)
+		number(c, &r.Owner)
+		c.flag(&r.Hidden)
+	}
 }
 
 // DeleteQueue deletes a queue with its messages and bindings.
