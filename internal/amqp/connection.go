@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/frontend"
+	"github.com/warren/warren/internal/gateway"
 	"github.com/warren/warren/internal/wire"
 )
 
@@ -28,6 +30,11 @@ type connection struct {
 	recent       *channel // spares most lookups
 	admitted     bool     // this read's publishes need not ask again
 	scratch      []byte
+
+	// In a cluster it is one of two halves.
+	forwarded *gateway.Session
+	hungUp    atomic.Bool // the forwarded session has been told that there is no more input
+	relayed   *relayed
 }
 
 func (c *connection) run() {
@@ -48,7 +55,9 @@ func (c *connection) converse() (err error) {
 		return err
 	}
 	c.Log(slog.LevelDebug, "connection opened", nil)
-	c.pulse.start(c)
+	if c.pulse.start(c); c.forwarded != nil {
+		return c.forward()
+	}
 	for {
 		err := c.handleBuffered()
 		if c.Client.Submit(); err != nil {
@@ -56,17 +65,26 @@ func (c *connection) converse() (err error) {
 		}
 		c.admitted = false
 		c.awaitWriter()
-		c.pulse.waiting.Store(true)
-		err = c.Socket.Fill()
-		if c.pulse.waiting.Store(false); err != nil {
+		if err := c.fill(); err != nil {
 			return err
 		}
 	}
 }
 
+// fill waits for the client.
+func (c *connection) fill() error {
+	c.pulse.waiting.Store(true)
+	defer c.pulse.waiting.Store(false)
+	return c.Socket.Fill()
+}
+
 // awaitWriter holds back a client that asks for more than it reads.
 func (c *connection) awaitWriter() {
-	if c.Client.Clogged() {
+	switch {
+	case !c.Client.Clogged():
+	case c.relayed != nil:
+		c.relayed.awaitClient()
+	default:
 		c.pulse.clogged.Store(true)
 		c.AwaitWriter(c.Client.Clogged)
 		c.pulse.clogged.Store(false)
@@ -112,10 +130,7 @@ func (c *connection) finish(reason error) {
 		if refusal != nil && refusal.Code == wire.ConnectionForced {
 			_ = c.Client.Sync() // so that it has every confirm that it is owed
 		}
-		c.Client.Close()
-		for _, ch := range c.channels {
-			ch.Abandon()
-		}
+		c.closeClient()
 	}
 	var last wire.Method
 	switch _, silent := errors.AsType[frontend.HangUp](reason); {
@@ -129,7 +144,7 @@ func (c *connection) finish(reason error) {
 		c.Log(slog.LevelWarn, "closing a connection", reason)
 		b, _ := errors.AsType[blamed](reason)
 		last = &wire.ConnectionClose{ReplyCode: refusal.Code, ReplyText: refusal.Error(), Cause: b.cause}
-	case silent || c.Client != nil:
+	case silent || c.Who != nil:
 		c.Log(slog.LevelWarn, "connection lost", reason)
 	}
 
@@ -143,6 +158,13 @@ func (c *connection) finish(reason error) {
 		c.awaitCloseOk()
 	}
 	c.Flush()
+}
+
+func (c *connection) closeClient() {
+	c.Client.Close()
+	for _, ch := range c.channels {
+		ch.Abandon()
+	}
 }
 
 // awaitCloseOk reads on, since closing a socket with unread bytes would reset
@@ -174,8 +196,8 @@ func (c *connection) awaitCloseOk() {
 // post sends a method after all that is already on its way.
 func (c *connection) post(channel uint16, m wire.Method) {
 	c.scratch = wire.AppendMethod(c.scratch[:0], channel, m)
-	if c.Client != nil {
-		c.Client.Post(c.scratch)
+	if c.Outlet != nil {
+		c.Outlet.Post(c.scratch)
 		return
 	}
 	// Only a close is sent this way, so the connection is ending already.

@@ -20,6 +20,11 @@ type channel struct {
 	expect    uint8 // the type of its next frame, or wire.FrameMethod if there is none
 	address   []byte
 	mandatory bool
+
+	// These are for a relayed connection.
+	uncommitted bool   // it has a transaction with something in it
+	since       uint64 // where that, or the unfinished publish, begins
+	listed      bool
 }
 
 // handleBuffered handles every complete frame that has been read.
@@ -79,6 +84,9 @@ func (c *connection) handleMethod(ch *channel, payload []byte) error {
 		if err != nil {
 			return blame(err, id)
 		}
+		if c.relayed != nil {
+			c.relayed.note(ch, payload)
+		}
 		ch.Settle(s.Tag, s.Multiple, outcomeOf(id, s.Requeue), id)
 		return nil
 	default:
@@ -91,8 +99,10 @@ func (c *connection) handleMethod(ch *channel, payload []byte) error {
 			c.handleOnFailed(ch, wire.Frame{Type: wire.FrameMethod, Payload: payload})
 			return nil
 		}
-		defer c.awaitWriter()
-		return c.refuse(ch, c.request(ch, m), id)
+		if err = c.refuse(ch, c.request(ch, m), id); err == nil {
+			c.awaitWriter()
+		}
+		return err
 	}
 }
 
@@ -127,16 +137,25 @@ func (c *connection) publish(ch *channel, payload []byte) error {
 		return err
 	case p.Immediate:
 		return wire.Errorf(wire.NotImplemented, "immediate=true")
-	case !c.admitted && !c.Client.Admit(c.Context.Done()):
+	case !c.admitted && !c.admit(payload):
 		return context.Cause(c.Context)
 	}
-	c.admitted = true
+	if c.admitted = true; c.relayed != nil {
+		c.relayed.note(ch, payload)
+	}
 	if properties, body, n := c.wholeContent(ch.number); n > 0 {
 		c.Socket.Consume(n)
 		return ch.Publish(p.Address, properties, body, p.Mandatory)
 	}
 	ch.expect, ch.address, ch.mandatory = wire.FrameHeader, append(ch.address[:0], p.Address...), p.Mandatory
 	return nil
+}
+
+func (c *connection) admit(payload []byte) bool {
+	if c.relayed != nil {
+		return c.relayed.admit(payload)
+	}
+	return c.Client.Admit(c.Context.Done())
 }
 
 // wholeContent is the usual case: the content header and the whole body, in one
@@ -209,12 +228,13 @@ func (c *connection) handleOutsideChannel(f wire.Frame) error {
 	m, err := wire.ParseMethod(f.Payload)
 	if err == nil {
 		c.Client.Submit()
-		defer c.awaitWriter()
 		switch {
 		case f.Channel == 0:
 			err = c.connectionRequest(m)
 		case m.ID() == wire.IDChannelOpen:
-			return c.openChannel(f.Channel)
+			if err := c.openChannel(f.Channel); err != nil {
+				return err
+			}
 		case m.ID() != wire.IDChannelCloseOk: // both sides may have closed it at once
 			err = wire.Errorf(wire.ChannelError, "expected 'channel.open'")
 		}
@@ -222,6 +242,7 @@ func (c *connection) handleOutsideChannel(f wire.Frame) error {
 	if err != nil {
 		return blame(err, wire.PeekMethod(f.Payload))
 	}
+	c.awaitWriter()
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/certs"
 	"github.com/warren/warren/internal/frontend"
 	"github.com/warren/warren/internal/socket"
@@ -100,6 +101,11 @@ func (c *connection) handshake() error {
 		return err
 	}
 	info.Protocol = "AMQP 0-9-1"
+	ctx, cancel := context.WithDeadline(c.Context, deadline)
+	defer cancel()
+	if o.Ready != nil && o.Ready(ctx) != nil {
+		return io.EOF // clients take a hang-up before the greeting as a reason to try another node
+	}
 
 	started, err := exchange[*wire.ConnectionStartOk](c, c.server.start(c.server.mechanisms(info.TLS)))
 	if err != nil {
@@ -107,7 +113,7 @@ func (c *connection) handshake() error {
 	}
 	c.capabilities = readCapabilities(started.ClientProperties)
 	info.Properties, info.Mechanism = started.ClientProperties, started.Mechanism
-	if info.User, err = c.logIn(started, info.TLS, deadline); err != nil {
+	if info.User, err = c.logIn(ctx, started, info.TLS); err != nil {
 		return err
 	}
 
@@ -129,12 +135,25 @@ func (c *connection) handshake() error {
 	if err != nil {
 		return err
 	}
-	info.VHost = opened.VirtualHost
-	if c.Client, err = c.server.broker.Connect(info, c); err != nil {
+	if info.VHost = opened.VirtualHost; c.server.gateway != nil {
+		err = c.openForwarded(ctx, info)
+	} else {
+		err = c.open(info)
+	}
+	if err != nil {
+		return err
+	}
+	return c.SetDeadline(time.Time{})
+}
+
+func (c *connection) open(info broker.Connection) error {
+	client, err := c.server.broker.Connect(info, c)
+	if err != nil {
 		return blame(err, wire.IDConnectionOpen)
 	}
+	c.Attach(client)
 	c.post(0, &wire.ConnectionOpenOk{})
-	return c.SetDeadline(time.Time{})
+	return nil
 }
 
 func (c *connection) readProtocolHeader() error {
@@ -187,12 +206,10 @@ func exchange[M wire.Method](c *connection, frame []byte) (answer M, err error) 
 	}
 }
 
-func (c *connection) logIn(m *wire.ConnectionStartOk, secured *tls.ConnectionState, deadline time.Time) (string, error) {
-	ctx, cancel := context.WithDeadline(c.Context, deadline)
-	defer cancel()
+func (c *connection) logIn(ctx context.Context, m *wire.ConnectionStartOk, secured *tls.ConnectionState) (string, error) {
 	name, err := c.identify(ctx, m, secured)
-	if err == nil {
-		return name, nil
+	if err == nil || refusalOf(err) != nil { // which is no verdict on the login
+		return name, err
 	}
 	c.server.options.Logger.Warn("login refused", "peer", c.Socket.RemoteAddr(), "user", name, "cause", err)
 	refusal := wire.Errorf(wire.AccessRefused,
@@ -211,13 +228,13 @@ func (c *connection) identify(ctx context.Context, m *wire.ConnectionStartOk, se
 		return "", fmt.Errorf("the mechanism %.20q is not offered; see auth_mechanisms", m.Mechanism)
 	case m.Mechanism == "EXTERNAL":
 		if name, err = certs.UserName(secured, o.CertificateLogin); err == nil {
-			_, err = c.server.broker.Admit(name, from)
+			err = c.server.logIn(ctx, broker.Login{User: name, From: from, Identified: true})
 		}
 		return name, err
 	}
 	name, password, err := credentials(m)
 	if err == nil {
-		_, err = c.server.broker.Authenticate(ctx, name, password, from)
+		err = c.server.logIn(ctx, broker.Login{User: name, Password: []byte(password), From: from})
 	}
 	return name, err
 }

@@ -34,12 +34,12 @@ type pulse struct {
 }
 
 func (p *pulse) start(c *connection) {
-	if c.Client.Heartbeat == 0 {
+	if c.Who.Heartbeat == 0 {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.timer = time.AfterFunc(c.Client.Heartbeat/2, func() { p.tick(c) })
+	p.timer = time.AfterFunc(c.Who.Heartbeat/2, func() { p.tick(c) })
 }
 
 func (p *pulse) tick(c *connection) {
@@ -53,23 +53,23 @@ func (p *pulse) tick(c *connection) {
 		p.silentTicks = 0
 	}
 	if p.silentTicks >= silentTicksAllowed {
-		c.Disconnect(frontend.HangUp{Cause: fmt.Errorf("missed heartbeats from the client, timeout: %v", c.Client.Heartbeat)})
+		c.Disconnect(frontend.HangUp{Cause: fmt.Errorf("missed heartbeats from the client, timeout: %v", c.Who.Heartbeat)})
 		return
 	}
-	if p.stuckTicks++; sent > p.sent || !p.clogged.Load() {
+	if p.stuckTicks++; sent > p.sent || !p.clogged.Load() || !c.Outlet.Clogged() {
 		p.stuckTicks = 0
 	}
-	if stuck := time.Duration(p.stuckTicks) * c.Client.Heartbeat / 2; p.stuckTicks >= silentTicksAllowed && stuck >= sendTimeout {
+	if stuck := time.Duration(p.stuckTicks) * c.Who.Heartbeat / 2; p.stuckTicks >= silentTicksAllowed && stuck >= sendTimeout {
 		c.Disconnect(frontend.HangUp{Cause: fmt.Errorf("the client has read nothing for %v", stuck)})
 		return
 	}
-	if sent <= p.sent && !c.Client.Clogged() {
+	if sent <= p.sent && !c.Outlet.Clogged() {
 		heartbeat := wire.AppendHeartbeat(nil)
-		c.Client.Post(heartbeat)
+		c.Outlet.Post(heartbeat)
 		sent += uint64(len(heartbeat))
 	}
 	p.received, p.sent = received, sent
-	p.timer.Reset(c.Client.Heartbeat / 2)
+	p.timer.Reset(c.Who.Heartbeat / 2)
 }
 
 func (p *pulse) stop() {

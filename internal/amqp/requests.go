@@ -93,8 +93,10 @@ func (c *connection) perform(ch *channel, m wire.Method) (answer wire.Method, no
 	case *wire.TxSelect:
 		return &wire.TxSelectOk{}, false, ch.SelectTransactions()
 	case *wire.TxCommit:
+		ch.uncommitted = false
 		return &wire.TxCommitOk{}, false, ch.Commit()
 	case *wire.TxRollback:
+		ch.uncommitted = false
 		return &wire.TxRollbackOk{}, false, ch.Rollback()
 	}
 	return nil, false, wire.Errorf(wire.CommandInvalid, "unexpected method '%v' on channel %d", m.ID(), ch.number)
@@ -126,7 +128,9 @@ func (c *connection) declareQueue(ch *channel, m *wire.QueueDeclare) (*wire.Queu
 			Name: m.Queue, Durable: m.Durable, Exclusive: m.Exclusive, AutoDelete: m.AutoDelete, Arguments: m.Arguments,
 		}, !m.NoWait)
 	}
-	ch.lastQueue = name
+	if ch.lastQueue = name; c.relayed != nil {
+		ch.SetLastQueue(name)
+	}
 	return &wire.QueueDeclareOk{Queue: name, MessageCount: uint32(state.Ready), ConsumerCount: uint32(state.Consumers)}, err
 }
 

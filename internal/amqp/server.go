@@ -5,6 +5,7 @@
 package amqp
 
 import (
+	"context"
 	"log/slog"
 	"net"
 	"sync"
@@ -13,6 +14,8 @@ import (
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/config"
 	"github.com/warren/warren/internal/frontend"
+	"github.com/warren/warren/internal/gateway"
+	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/socket"
 )
 
@@ -32,11 +35,16 @@ type Options struct {
 	// Redirect, if set, is offered a client that does not begin with AMQP, and
 	// reports whether it has told it where to go.
 	Redirect func(conn net.Conn, first []byte) bool
+	// Ready, if set, is waited for before a client is greeted.
+	Ready func(context.Context) error
 }
 
 // Server serves AMQP clients.
 type Server struct {
-	broker  *broker.Broker
+	broker  *broker.Broker   // on a single broker
+	gateway *gateway.Gateway // in a cluster
+	logIn   func(context.Context, broker.Login) error
+	pool    *message.Pool
 	options Options
 	group   frontend.Group
 
@@ -46,10 +54,19 @@ type Server struct {
 
 // NewServer returns a server with no listeners.
 func NewServer(b *broker.Broker, o Options) *Server {
+	return &Server{broker: b, logIn: b.LogIn, pool: b.Engine.Pool, options: o.withDefaults()}
+}
+
+// NewForwardingServer returns a server whose clients are served by a cluster's leader, which logIn must ask.
+func NewForwardingServer(g *gateway.Gateway, logIn func(context.Context, broker.Login) error, o Options) *Server {
+	return &Server{gateway: g, logIn: logIn, pool: g.Pool, options: o.withDefaults()}
+}
+
+func (o Options) withDefaults() Options {
 	if len(o.Mechanisms) == 0 {
 		o.Mechanisms = []string{"PLAIN", "AMQPLAIN"}
 	}
-	return &Server{broker: b, options: o}
+	return o
 }
 
 // Serve accepts clients from l in the background, until Close.
@@ -57,7 +74,7 @@ func (s *Server) Serve(l net.Listener) { s.group.Accept(l, s.options.Quota, s.se
 
 func (s *Server) serve(conn net.Conn) {
 	c := &connection{server: s, frameMax: handshakeFrameMax, channels: map[uint16]*channel{}}
-	c.Init(conn, s.broker.Engine.Pool, s.options.Logger, c)
+	c.Init(conn, s.pool, s.options.Logger, c)
 	s.group.Run(&c.Link, c.run)
 }
 

@@ -93,15 +93,19 @@ func (b *Broker) Undefine(key record.SettingKey) (bool, error) {
 // are checked as they come, so this is about connections and consumers.
 func (b *Broker) reviewAccess() {
 	for _, c := range b.Clients() {
-		switch permission := c.permission(); {
-		case b.Catalog.VHost(c.VHost) != c.session.VHost:
-			c.Disconnect(wire.Errorf(wire.ConnectionForced, "vhost '%s' is deleted", c.VHost))
-		case c.user() == nil:
-			c.Disconnect(wire.Errorf(wire.ConnectionForced, "user '%s' is deleted", c.User))
-		case permission == nil:
-			c.Disconnect(wire.Errorf(wire.ConnectionForced, "user '%s' no longer has access to vhost '%s'", c.User, c.VHost))
-		case c.reviewed.Swap(permission) != permission:
-			c.session.Revoke(func(queue string) error { return c.check(catalog.Read, "queue", queue) })
-		}
+		c.reviewAccess()
+	}
+}
+
+func (c *Client) reviewAccess() {
+	switch permission := c.permission(); {
+	case c.broker.Catalog.VHost(c.VHost) != c.session.VHost:
+		c.Disconnect(wire.Errorf(wire.ConnectionForced, "vhost '%s' is deleted", c.VHost))
+	case c.user() == nil:
+		c.Disconnect(wire.Errorf(wire.ConnectionForced, "user '%s' is deleted", c.User))
+	case permission == nil:
+		c.Disconnect(wire.Errorf(wire.ConnectionForced, "user '%s' no longer has access to vhost '%s'", c.User, c.VHost))
+	case c.reviewed.Swap(permission) != permission:
+		c.session.Revoke(func(queue string) error { return c.check(catalog.Read, "queue", queue) })
 	}
 }

@@ -21,12 +21,13 @@ type Connection struct {
 	Mechanism   string
 	ClientID    string // fills {client_id} in topic permissions
 	Local, Peer netip.AddrPort
-	TLS         *tls.ConnectionState
+	TLS         *tls.ConnectionState `json:"-"`
 	Properties  wire.Table
 	Node        string // the name of the node that it is on; empty on a single broker
 
 	FrameMax, ChannelMax int
 	Heartbeat            time.Duration
+	ConnectedAt          time.Time
 
 	// Unlisted marks a short stay for one request of the management API. It
 	// is not shown, and counts against no limit.
@@ -51,7 +52,6 @@ type Frontend interface {
 type Client struct {
 	Connection
 	Frontend
-	ConnectedAt time.Time
 
 	broker   *Broker
 	session  *engine.Session
@@ -62,7 +62,7 @@ type Client struct {
 
 // Connect lets an authenticated user into a vhost.
 func (b *Broker) Connect(connection Connection, frontend Frontend) (*Client, error) {
-	c := &Client{Connection: connection, Frontend: frontend, ConnectedAt: time.Now(), broker: b}
+	c := &Client{Connection: connection, Frontend: frontend, broker: b}
 	// The lock spans the checks, so that a change of settings either is seen here or sees this client.
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -74,12 +74,16 @@ func (b *Broker) Connect(connection Connection, frontend Frontend) (*Client, err
 		return nil, err
 	}
 	if !c.Unlisted {
-		b.clients[c] = struct{}{}
-		b.byUser.add(c.User, 1)
-		b.byVHost.add(c.VHost, 1)
-		b.churn.ConnectionsOpened++
+		b.listLocked(c)
 	}
 	return c, nil
+}
+
+func (b *Broker) listLocked(c *Client) {
+	b.clients[c] = struct{}{}
+	b.byUser.add(c.User, 1)
+	b.byVHost.add(c.VHost, 1)
+	b.churn.ConnectionsOpened++
 }
 
 func (c *Client) checkEntry() error {
@@ -148,6 +152,9 @@ func (c *Client) Sync() error {
 	c.Submit()
 	return c.AwaitDurable()
 }
+
+// Replicated reports whether the client must be told nothing before AwaitDurable, since another leader might not know of it.
+func (c *Client) Replicated() bool { return c.broker.Engine.Replicated() }
 
 // AwaitDurable is Sync for what has been submitted already. Any goroutine may call it.
 func (c *Client) AwaitDurable() error { return c.session.Flush() }

@@ -68,6 +68,24 @@ func (b *Broker) Authenticate(ctx context.Context, name, password string, from n
 	return user, nil
 }
 
+// Login is a request for Authenticate or, if the user is Identified, for Admit.
+type Login struct {
+	User       string
+	Password   []byte
+	From       netip.Addr
+	Identified bool
+}
+
+// LogIn judges one.
+func (b *Broker) LogIn(ctx context.Context, l Login) (err error) {
+	if l.Identified {
+		_, err = b.Admit(l.User, l.From)
+	} else {
+		_, err = b.Authenticate(ctx, l.User, string(l.Password), l.From)
+	}
+	return err
+}
+
 // Admit is Authenticate for a user who has been identified another way, as by a certificate.
 func (b *Broker) Admit(name string, from netip.Addr) (*catalog.User, error) {
 	user := catalog.Find(b.Catalog, &catalog.User{Name: name})

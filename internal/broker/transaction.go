@@ -35,9 +35,13 @@ func (ch *Channel) SelectTransactions() error {
 	ch.client.Submit()
 	err := ch.client.session.SelectTransactions(ch.state)
 	if err == nil && ch.transaction == nil {
-		ch.transaction = &transaction{arena: message.Arena{Pool: ch.client.broker.Engine.Pool}}
+		ch.beginTransactions()
 	}
 	return err
+}
+
+func (ch *Channel) beginTransactions() {
+	ch.transaction = &transaction{arena: message.Arena{Pool: ch.client.broker.Engine.Pool}}
 }
 
 func (ch *Channel) postpone(ref message.Ref, mandatory bool) error {

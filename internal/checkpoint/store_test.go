@@ -258,7 +258,7 @@ func TestEitherCopyOfTheManifestIsEnough(t *testing.T) {
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	image := startImage(nil, FormatVersion)
-	binary.LittleEndian.PutUint32(image[len(magic):], FormatVersion+1)
+	binary.LittleEndian.PutUint32(image[len(magic):], clusterFormat+1)
 	if _, err := loadFile(t, ManifestName, bytes.Repeat(finishImage(image), 2)); err == nil || !strings.Contains(err.Error(), "newer Warren") {
 		t.Errorf("got %v", err)
 	}

@@ -92,7 +92,7 @@ func awaitStop(ctx context.Context, n *node.Node, log *node.Log, hangUps <-chan 
 			continue
 		case <-ctx.Done():
 		case <-n.StopAsked():
-		case <-n.Broker.Engine.Failed():
+		case <-n.Failed():
 		}
 		return
 	}

@@ -50,6 +50,7 @@ type group struct {
 	changed      chan struct{} // closed when the leader or the members next change
 	committed    uint64        // and synced here
 	applied      uint64
+	current      uint64     // what the leader had committed when this node came back; 0 until it has said
 	proposals    *proposals // of the engine, while it leads
 	batches      fifo.List[uint64]
 	engine       *engine.Engine // or nil
@@ -142,7 +143,12 @@ func (g *group) do(step func()) {
 	}
 	step()
 	for g.proposeLocked(); g.ctx.Err() == nil && g.raft.HasReady(); g.proposeLocked() {
-		for _, m := range g.raft.Ready().Messages {
+		ready := g.raft.Ready()
+		if len(ready.ReadStates) > 0 && g.current == 0 {
+			g.current = ready.ReadStates[0].Index
+			nudge(g.moved)
+		}
+		for _, m := range ready.Messages {
 			switch {
 			case g.ctx.Err() != nil:
 			case m.GetTo() == raft.LocalAppendThread:
@@ -244,6 +250,14 @@ func (g *group) noteLeaderLocked() {
 	}
 	g.term, g.leader, g.proposals, g.batches = status.GetTerm(), status.Lead, nil, fifo.List[uint64]{}
 	g.announceLocked()
+	g.askHowFarLocked()
+}
+
+// askHowFarLocked lets a node that has been away tell when it has caught up.
+func (g *group) askHowFarLocked() {
+	if g.current == 0 && g.leader != raft.None {
+		g.raft.ReadIndex([]byte{1})
+	}
 }
 
 func (g *group) announceLocked() {

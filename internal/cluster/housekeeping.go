@@ -25,6 +25,7 @@ func (g *group) keepHouse() {
 		var ready uint64
 		var leaderless bool
 		g.do(func() {
+			g.askHowFarLocked() // again, since the answer may have been lost
 			ready, committed = g.reviewFollowersLocked(committed), g.committed
 			leaderless = g.leader == raft.None && time.Since(g.ledAt) > doubtAfter
 		})

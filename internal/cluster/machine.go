@@ -82,8 +82,8 @@ func (m *machine) step() (idle bool, err error) {
 	m.mu.Lock()
 	term, leads, committed := m.term, m.leadsLocked(), m.committed
 	caughtUp := termAt(m.store.terms, m.applied) == term
-	view := m.viewLocked()
 	m.group.applied = m.applied
+	view := m.viewLocked()
 	m.trimLocked()
 	m.mu.Unlock()
 
@@ -102,7 +102,7 @@ func (m *machine) step() (idle bool, err error) {
 	case m.led != 0:
 		m.applied = committed
 		m.tell(m.engine.Committed(committed))
-		return true, nil
+		return view.Leader != "", nil
 	}
 	return false, m.follow(committed)
 }

@@ -233,7 +233,7 @@ func (g *group) leaderAddressLocked() string {
 
 func (g *group) viewLocked() View {
 	address := g.leaderAddressLocked()
-	if address == "" || g.store.membership().Forming {
+	if address == "" || g.store.membership().Forming || g.fetching || g.current == 0 || g.applied < g.current {
 		return View{}
 	}
 	return View{Leader: address, Term: g.term, Self: g.leadsLocked()}

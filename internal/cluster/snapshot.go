@@ -143,6 +143,7 @@ func (g *group) fetchLocked(m *pb.Message, address string) {
 		return
 	}
 	g.fetching = true
+	nudge(g.moved)
 	g.workers.Go(func() {
 		manifest, err := g.member.fetch(g.ctx, address)
 		var saved state
@@ -154,6 +155,7 @@ func (g *group) fetchLocked(m *pb.Message, address string) {
 			sleep(g.ctx, retryInterval)
 		}
 		g.do(func() {
+			nudge(g.moved)
 			if g.fetching = false; err == nil {
 				g.staged, m.Snapshot = manifest, snapshotAt(manifest.Replica.Index, saved.EntryTerm, &saved.Members)
 				_ = g.raft.Step(m)

@@ -18,6 +18,9 @@ type Origin struct {
 	Client          string // what the front end needs to take it up again
 }
 
+// retireBytes of input are committed at once even with nothing to tell, since a gateway sends only so far ahead.
+const retireBytes = 1 << 20
+
 type relay struct {
 	Origin
 	progress record.Progress
@@ -59,8 +62,8 @@ func (s *Session) Leave(p record.Progress) {
 	defer e.yieldFloor()
 	e.begin()
 	defer e.end()
+	e.urgent = e.urgent || p.Ending != nil || p.Input/retireBytes != s.relay.progress.Input/retireBytes
 	e.acting, s.relay.progress = false, p
-	e.urgent = e.urgent || p.Ending != nil
 	e.noteProgress(s)
 }
 

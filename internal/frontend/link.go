@@ -16,6 +16,7 @@ import (
 
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/socket"
 	"github.com/warren/warren/internal/wire"
 )
@@ -28,10 +29,20 @@ type HangUp struct{ Cause error }
 
 func (h HangUp) Error() string { return h.Cause.Error() }
 
+// Outlet is where a client's events come from: its broker.Client, or its session at a cluster's gateway.
+type Outlet interface {
+	Collect() *queue.Events
+	Post(bytes []byte)
+	Clogged() bool
+}
+
 // Link is the connection to one client, and implements broker.Frontend.
 type Link struct {
 	Socket *socket.Conn
-	Client *broker.Client // nil until the client has logged in
+	// These are nil until the client has logged in, and Client stays so if it is forwarded.
+	Client *broker.Client
+	Who    *broker.Connection
+	Outlet Outlet
 	// Context ends, with the reason as its cause, when the connection is to end.
 	Context context.Context
 	Cancel  context.CancelCauseFunc
@@ -46,6 +57,17 @@ func (l *Link) Init(conn net.Conn, pool *message.Pool, logger *slog.Logger, enco
 	l.Context, l.Cancel = context.WithCancelCause(context.Background())
 	l.writer.init(l, pool, encoder)
 }
+
+// InitRelayed readies a link with no writer, whose client is connected to another.
+func (l *Link) InitRelayed(ctx context.Context, cancel context.CancelCauseFunc, logger *slog.Logger) {
+	l.Socket, l.Context, l.Cancel, l.logger = socket.NewConn(nil, nil), ctx, cancel, logger
+}
+
+// Attach gives the link its client.
+func (l *Link) Attach(c *broker.Client) { l.Client, l.Who, l.Outlet = c, &c.Connection, c }
+
+// Forward gives the link a client that the leader serves.
+func (l *Link) Forward(who *broker.Connection, outlet Outlet) { l.Who, l.Outlet = who, outlet }
 
 // Wake implements broker.Frontend.
 func (l *Link) Wake(inline bool) { l.writer.wake(inline) }
@@ -74,7 +96,7 @@ func (l *Link) SetDeadline(t time.Time) error {
 
 // Describe makes the TLS handshake, if there is to be one, and returns what is known of a client before it speaks.
 func (l *Link) Describe() (broker.Connection, error) {
-	info := broker.Connection{Local: socket.AddrPort(l.Socket.LocalAddr()), Peer: socket.AddrPort(l.Socket.RemoteAddr())}
+	info := broker.Connection{Local: socket.AddrPort(l.Socket.LocalAddr()), Peer: socket.AddrPort(l.Socket.RemoteAddr()), ConnectedAt: time.Now()}
 	info.Name = info.Peer.String() + " -> " + info.Local.String()
 	conn, ok := l.Socket.Conn.(*tls.Conn)
 	if !ok {
@@ -109,10 +131,12 @@ func (l *Link) Log(level slog.Level, text string, cause error, more ...slog.Attr
 	if !l.logger.Enabled(l.Context, level) {
 		return
 	}
-	attributes := []slog.Attr{slog.String("peer", l.Socket.RemoteAddr().String())}
-	if l.Client != nil {
-		attributes = append(attributes, slog.String("user", l.Client.User), slog.String("vhost", l.Client.VHost))
-		if id := l.Client.ClientID; id != "" {
+	var attributes []slog.Attr
+	if l.Who == nil {
+		attributes = append(attributes, slog.String("peer", l.Socket.RemoteAddr().String()))
+	} else {
+		attributes = append(attributes, slog.String("peer", l.Who.Peer.String()), slog.String("user", l.Who.User), slog.String("vhost", l.Who.VHost))
+		if id := l.Who.ClientID; id != "" {
 			attributes = append(attributes, slog.String("client_id", id))
 		}
 	}

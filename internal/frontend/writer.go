@@ -102,7 +102,7 @@ func (w *Writer) send(inline bool) (done bool, err error) {
 	defer w.link.Survive(&err)
 	socket := w.link.Socket
 	if w.events == nil {
-		w.events = w.link.Client.Collect()
+		w.events = w.link.Outlet.Collect()
 	}
 	switch {
 	case w.events == nil:
@@ -112,6 +112,7 @@ func (w *Writer) send(inline bool) (done bool, err error) {
 	case w.chunk == nil:
 		w.chunk = w.pool.Get(min(w.events.Bytes+w.events.Bytes/4, maxBufferBytes))
 		w.buffer = w.encoder.Encode(w, w.chunk.Bytes[:0], w.events)
+		w.unsynced = w.unsynced || w.link.Client != nil && w.link.Client.Replicated()
 	}
 	if w.broken {
 		return true, nil

@@ -45,9 +45,11 @@ func (c *connection) handshake() error {
 	if err := c.logIn(ctx, &info, &request); err != nil {
 		return err
 	}
-	if c.Client, err = c.server.broker.Connect(info, c); err != nil {
+	client, err := c.server.broker.Connect(info, c)
+	if err != nil {
 		return err
 	}
+	c.Attach(client)
 	if c.channel, err = c.Client.OpenChannel(1); err != nil {
 		return err
 	}
@@ -95,8 +97,12 @@ func (c *connection) describe(info *broker.Connection, request *packet.Connect) 
 
 	info.Heartbeat, info.ClientID = c.keepAlive, string(request.ClientID)
 	info.Protocol = Versions()[c.version-packet.V31].Protocol
-	if c.web != nil {
-		info.Protocol, info.TLS = "Web "+info.Protocol, c.web.tls
+	conn := c.Socket.Conn
+	if info.Node = o.Node; c.web != nil {
+		info.Protocol, info.TLS, conn = "Web "+info.Protocol, c.web.tls, c.web.Conn
+	}
+	if t, ok := conn.(*frontend.Tunnel); ok {
+		info.Node, info.TLS = t.Node, t.TLS.State()
 	}
 	switch _, extended := properties.Get(packet.AuthMethod); {
 	case extended:

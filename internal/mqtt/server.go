@@ -27,6 +27,7 @@ type Options struct {
 	Logger   *slog.Logger
 	Quota    *socket.Quota
 	Counters *Counters
+	Node     string // its name, in a cluster
 
 	HandshakeTimeout time.Duration
 	CertificateLogin config.CertificateLogin
@@ -92,11 +93,12 @@ func (s *Server) homeOf(v *catalog.VHost) *home {
 }
 
 // Serve accepts clients from l in the background, until Close.
-func (s *Server) Serve(l net.Listener) {
-	s.group.Accept(l, s.options.Quota, func(conn net.Conn) {
-		c := s.newConnection(conn, socket.AddrPort(conn.RemoteAddr()).Addr())
-		s.group.Run(&c.Link, c.run)
-	})
+func (s *Server) Serve(l net.Listener) { s.group.Accept(l, s.options.Quota, s.ServeConn) }
+
+// ServeConn serves one client, until it is gone.
+func (s *Server) ServeConn(conn net.Conn) {
+	c := s.newConnection(conn, socket.AddrPort(conn.RemoteAddr()).Addr())
+	s.group.Run(&c.Link, c.run)
 }
 
 func (s *Server) newConnection(conn net.Conn, from netip.Addr) *connection {

@@ -70,19 +70,22 @@ func definitionPaths(path string) (paths []string, err error) {
 	return paths, err
 }
 
-func (n *Node) importDefinitions(files [][]byte) error {
+func (n *Node) importDefinitions(files [][]byte, load func(files ...[]byte) error) error {
 	if len(files) > 0 {
-		if err := n.importIfChanged(files); err != nil {
+		if err := n.importIfChanged(files, load); err != nil {
 			return fmt.Errorf("import the definitions in %s: %w", n.options.Config.Definitions, err)
 		}
-	}
-	if len(catalog.All[*catalog.User](n.Broker.Catalog)) == 0 {
-		n.options.Logger.Warn("there is no user, so no client can log in; add one to the definitions, or with `warren ctl add_user`")
 	}
 	return nil
 }
 
-func (n *Node) importIfChanged(files [][]byte) error {
+func (n *Node) warnIfNoUser() {
+	if len(catalog.All[*catalog.User](n.Broker.Catalog)) == 0 {
+		n.options.Logger.Warn("there is no user, so no client can log in; add one to the definitions, or with `warren ctl add_user`")
+	}
+}
+
+func (n *Node) importIfChanged(files [][]byte, load func(files ...[]byte) error) error {
 	o := &n.options
 	hash := sha256.New()
 	for _, file := range files {
@@ -95,7 +98,7 @@ func (n *Node) importIfChanged(files [][]byte) error {
 		o.Logger.Info("skipping the definitions, which have not changed", "path", o.Config.Definitions)
 		return nil
 	}
-	if err := n.Admin.ImportDefinitions(files...); err != nil {
+	if err := load(files...); err != nil {
 		return err
 	}
 	o.Logger.Info("imported definitions", "path", o.Config.Definitions, "files", len(files))

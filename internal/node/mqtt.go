@@ -14,16 +14,15 @@ func (n *Node) startMQTT() (stop func(), err error) {
 	for _, address := range cfg.MQTT.TLSListeners {
 		ports = append(ports, port{protocol: protocolMQTTS, address: address, setting: "mqtt.listeners.ssl.default", tls: &cfg.TLS})
 	}
+	if n.member != nil {
+		n.mqttOn.Store(true)
+		return n.member.openTunnels(ports, forMQTT)
+	}
 	opened, err := n.listeners.openAll(ports)
 	if err != nil {
 		return nil, err
 	}
-	o := mqtt.Options{
-		MQTT: cfg.MQTT, Logger: n.options.Logger, Quota: n.listeners.quota, Counters: &n.mqttCounters,
-		HandshakeTimeout: cfg.HandshakeTimeout, CertificateLogin: cfg.CertificateLogin, Redirect: n.listeners.redirect,
-	}
-	o.MaxPacketBytes = min(o.MaxPacketBytes, cfg.MaxMessageSize, packet.MaxLength)
-	server := mqtt.NewServer(n.Broker, o)
+	server := mqtt.NewServer(n.Broker, n.mqttOptions())
 	for _, l := range opened {
 		server.Serve(l)
 	}
@@ -31,11 +30,27 @@ func (n *Node) startMQTT() (stop func(), err error) {
 	return server.Close, nil
 }
 
+func (n *Node) mqttOptions() mqtt.Options {
+	cfg := &n.options.Config
+	o := mqtt.Options{
+		MQTT: cfg.MQTT, Logger: n.options.Logger, Quota: n.listeners.quota, Counters: &n.mqttCounters,
+		HandshakeTimeout: cfg.HandshakeTimeout, CertificateLogin: cfg.CertificateLogin, Redirect: n.listeners.redirect,
+	}
+	if o.MaxPacketBytes = min(o.MaxPacketBytes, cfg.MaxMessageSize, packet.MaxLength); n.member != nil {
+		o.Node = cfg.NodeName
+	}
+	return o
+}
+
 // startWebMQTT comes after startMQTT, which it depends on.
 func (n *Node) startWebMQTT() (stop func(), err error) {
 	cfg := &n.options.Config.WebMQTT
+	ports := webPorts(&cfg.Web, protocolWebMQTT, protocolSecureWebMQTT)
+	if n.member != nil {
+		return n.member.openTunnels(ports, forWebMQTT)
+	}
 	web := mqtt.NewWeb(n.services.mqtt, *cfg)
-	stopListening, err := n.startWeb(&cfg.Web, protocolWebMQTT, protocolSecureWebMQTT, web)
+	stopListening, err := n.startWeb(ports, web)
 	if err != nil {
 		return nil, err
 	}

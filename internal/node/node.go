@@ -1,5 +1,5 @@
 // Package node assembles a running broker from its settings: the engine on its
-// data directory, and the listeners in front of it. No listener opens until the
+// data directory, and the listeners in front of it. No client is served until the
 // data is recovered and the definitions are in, and a start that fails leaves
 // nothing running.
 package node
@@ -9,17 +9,17 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/warren/warren/internal/admin"
 	"github.com/warren/warren/internal/amqp"
-	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/catalog"
+	"github.com/warren/warren/internal/cluster"
 	"github.com/warren/warren/internal/config"
 	"github.com/warren/warren/internal/control"
 	"github.com/warren/warren/internal/engine"
-	"github.com/warren/warren/internal/httpapi"
 	"github.com/warren/warren/internal/mqtt"
 	"github.com/warren/warren/internal/socket"
 	"github.com/warren/warren/internal/vfs"
@@ -43,24 +43,28 @@ type Options struct {
 	// OwnsProcess lets the node judge memory by the whole process's, and have
 	// the runtime give it back. A node inside another program does neither.
 	OwnsProcess bool
-	// Sizes are for tests.
-	Sizes engine.Sizes
+	// These are for tests.
+	Sizes   engine.Sizes
+	Cluster cluster.Seams
 }
 
 // Node is a running broker.
 type Node struct {
-	Broker *broker.Broker
-	Admin  *admin.Admin
+	stack // of a single broker
+	// Cluster is nil for a single broker.
+	Cluster *cluster.Member
 	// Addrs are where it listens for AMQP, those with TLS last.
 	Addrs []net.Addr
 
 	options      Options
+	member       *member // or nil
 	startedAt    time.Time
 	memory       memory
 	listeners    listeners
 	amqp         *amqp.Server
 	services     services
 	mqttCounters mqtt.Counters
+	mqttOn       atomic.Bool    // it has been started on this member
 	control      *webServer     // or nil
 	draining     sync.WaitGroup // web servers that are finishing their requests
 
@@ -69,7 +73,8 @@ type Node struct {
 	close     func() error
 }
 
-// Start recovers the data directory and begins to serve.
+// Start recovers the data directory and begins to serve. A node of a cluster
+// does not wait for its peers, but has its clients wait.
 func Start(o Options) (*Node, error) {
 	o.Logger, o.Log = cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), cmp.Or(o.Log, new(Log))
 	n := &Node{options: o, startedAt: time.Now(), stopAsked: make(chan struct{})}
@@ -81,40 +86,55 @@ func Start(o Options) (*Node, error) {
 		return nil, err
 	}
 	n.memory = newMemory(cfg, o.OwnsProcess)
-	e, err := engine.Open(o.Disk, engine.Options{
+	n.listeners.init(cfg.Socket, socket.NewQuota(cfg.ConnectionMax, o.Logger), o.Logger)
+	engineOptions := engine.Options{
 		Logger: o.Logger, FirstSettings: func() ([]catalog.Setting, error) { return firstSettings(cfg), nil },
 		DefaultQueueType: cfg.DefaultQueueType, ConsumerTimeout: cfg.ConsumerTimeout,
 		DiskFreeBytes: cfg.DiskFreeLimit.Of(n.memory.total), MemoryBytes: n.memory.limit,
 		MemoryUsage: n.memory.usage, ReleaseMemory: n.memory.release, Sizes: o.Sizes,
-	})
+	}
+	if cfg.Cluster.Address != "" {
+		err = n.joinCluster(engineOptions, definitions)
+	} else {
+		err = n.standAlone(engineOptions, definitions)
+	}
 	if err != nil {
 		return nil, err
 	}
-	n.assemble(e)
-	if err = n.importDefinitions(definitions); err == nil {
-		err = n.listen()
-	}
-	if err != nil {
+	if err := n.listen(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }
 
-func (n *Node) assemble(e *engine.Engine) {
-	cfg, logger := &n.options.Config, n.options.Logger
-	n.listeners.init(cfg.Socket, socket.NewQuota(cfg.ConnectionMax, logger), logger)
-	n.Broker = broker.New(e, broker.Options{
-		Logger: logger, LoopbackUsers: cfg.LoopbackUsers,
-		MaxMessageBytes: cfg.MaxMessageSize, ConsumerMaxPerChannel: cfg.ConsumerMaxPerChannel, MemoryBytes: n.memory.limit,
-	})
-	n.Admin = admin.New(n.Broker, n, admin.Options{
-		Logger: logger, HashingAlgorithm: cfg.HashingAlgorithm, DefaultQueueType: cfg.DefaultQueueType, ClusterName: cfg.ClusterName,
-	})
-	n.amqp = amqp.NewServer(n.Broker, amqp.Options{
-		Logger: logger, Quota: n.listeners.quota, ClusterName: n.Admin.ClusterName,
+func (n *Node) standAlone(o engine.Options, definitions [][]byte) error {
+	e, err := engine.Open(n.options.Disk, o)
+	if err != nil {
+		return err
+	}
+	n.stack = *n.newStack(e, nil)
+	n.amqp = amqp.NewServer(n.Broker, n.amqpOptions(n.Admin.ClusterName))
+	if err := n.importDefinitions(definitions, n.Admin.ImportDefinitions); err != nil {
+		return errors.Join(err, n.Close())
+	}
+	n.warnIfNoUser()
+	return nil
+}
+
+func (n *Node) amqpOptions(clusterName func() string) amqp.Options {
+	cfg := &n.options.Config
+	return amqp.Options{
+		Logger: n.options.Logger, Quota: n.listeners.quota, ClusterName: clusterName,
 		FrameMax: cfg.FrameMax, ChannelMax: cfg.ChannelMax, Heartbeat: cfg.Heartbeat, HandshakeTimeout: cfg.HandshakeTimeout,
 		Mechanisms: cfg.Mechanisms, CertificateLogin: cfg.CertificateLogin, Redirect: n.listeners.redirect,
-	})
+	}
+}
+
+func (n *Node) operatorAPI() http.Handler {
+	if n.member != nil {
+		return n.member.forwarder(operatorDoor, "")
+	}
+	return n.operator()
 }
 
 // listen opens AMQP last, and answers the command line only after that, because
@@ -125,7 +145,7 @@ func (n *Node) listen() error {
 		if l, err := control.Listen(o.DataDir); err != nil {
 			o.Logger.Warn("the command line can reach this broker only by URL", "cause", err)
 		} else {
-			n.control = n.newWebServer(httpapi.NewLocal(n.Admin), l)
+			n.control = n.newWebServer(n.operatorAPI(), l)
 			n.control.ReadTimeout, n.control.WriteTimeout = 0, 0 // a backup takes as long as it takes
 			defer n.control.serve()
 		}
@@ -156,16 +176,30 @@ func (n *Node) Serve(l net.Listener) {
 // StopAsked is closed when an operator has asked the node to stop. Its owner should then call Close.
 func (n *Node) StopAsked() <-chan struct{} { return n.stopAsked }
 
+// Failed is closed when the node can no longer keep its promises. Its owner should then call Close, which returns the cause.
+func (n *Node) Failed() <-chan struct{} {
+	if n.member != nil {
+		return n.member.failed
+	}
+	return n.Broker.Engine.Failed()
+}
+
 // Close tells the clients, syncs everything and stops. It may be called again.
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) stop() error {
-	n.Broker.Engine.Quiesce()
+	if n.member != nil {
+		n.member.Resign()
+	} else {
+		n.Broker.Engine.Quiesce()
+	}
 	n.stopPlugins()
 	if n.control != nil {
 		n.control.stop()
 	}
-	n.amqp.Close()
+	if n.amqp.Close(); n.member != nil {
+		return n.member.close()
+	}
 	n.draining.Wait()
 	n.Admin.Close()
 	return n.Broker.Engine.Close()

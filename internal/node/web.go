@@ -8,15 +8,10 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"path"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/warren/warren/internal/config"
-	"github.com/warren/warren/internal/console"
-	"github.com/warren/warren/internal/httpapi"
-	"github.com/warren/warren/internal/metrics"
 )
 
 const (
@@ -27,42 +22,32 @@ const (
 
 func (n *Node) startManagement() (stop func(), err error) {
 	cfg := &n.options.Config.Management
-	options := httpapi.Options{
-		Logger: n.options.Logger, PathPrefix: cfg.PathPrefix,
-		AllowedHosts: cfg.AllowedHosts, AllowedOrigins: cfg.AllowedOrigins, MaxBodyBytes: cfg.MaxBodyBytes,
+	ports := webPorts(&cfg.Web, protocolHTTP, protocolHTTPS)
+	if n.member != nil {
+		return n.startWeb(ports, n.member.forwarder(managementDoor, cfg.PathPrefix))
 	}
-	api, apiRoot := httpapi.New(n.Admin, options), path.Join("/", cfg.PathPrefix, "api")+"/"
-	pages := console.New(n.Admin, console.Options{
-		Logger: n.options.Logger, PathPrefix: cfg.PathPrefix, Peer: options.Peer, MaxBodyBytes: cfg.MaxBodyBytes,
-	})
-	return n.startWeb(&cfg.Web, protocolHTTP, protocolHTTPS, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for _, header := range cfg.Headers {
-			w.Header().Set(header.Name, header.Value)
-		}
-		if strings.HasPrefix(r.URL.Path+"/", apiRoot) { // a ServeMux would clean names such as ".." out of the path
-			api.ServeHTTP(w, r)
-		} else {
-			pages.ServeHTTP(w, r)
-		}
-	}))
+	return n.startWeb(ports, n.management())
 }
 
 func (n *Node) startPrometheus() (stop func(), err error) {
-	cfg := &n.options.Config.Prometheus
-	return n.startWeb(&cfg.Web, protocolMetrics, protocolSecureMetrics, metrics.New(n.Broker, n, metrics.Options{
-		Logger: n.options.Logger, ClusterName: n.Admin.ClusterName, Path: cfg.Path, PerObject: cfg.PerObject, Authenticate: cfg.Authenticate,
-		Findings: n.Admin.FindingsWith, MQTT: &n.mqttCounters,
-	}))
+	ports := webPorts(&n.options.Config.Prometheus.Web, protocolMetrics, protocolSecureMetrics)
+	if n.member != nil {
+		return n.startWeb(ports, http.HandlerFunc(n.member.serveMetrics))
+	}
+	return n.startWeb(ports, n.metrics())
 }
 
-func (n *Node) startWeb(web *config.Web, plain, secure string, handler http.Handler) (stop func(), err error) {
-	var ports []port
+func webPorts(web *config.Web, plain, secure string) (ports []port) {
 	if web.Plain.On {
 		ports = append(ports, port{protocol: plain, address: web.Plain.Address(), setting: web.Key + ".tcp.port"})
 	}
 	if web.Secure.On {
 		ports = append(ports, port{protocol: secure, address: web.Secure.Address(), setting: web.Key + ".ssl.port", tls: &web.TLS})
 	}
+	return ports
+}
+
+func (n *Node) startWeb(ports []port, handler http.Handler) (stop func(), err error) {
 	opened, err := n.listeners.openAll(ports)
 	if err != nil {
 		return nil, err
@@ -144,8 +129,12 @@ type secureWebConn struct {
 // it reads. If the handshake fails, so does that read.
 func (c secureWebConn) ConnectionState() tls.ConnectionState {
 	_ = c.SetDeadline(time.Now().Add(headerTimeout))
-	if err := c.tls.Handshake(); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
-		c.listeners.complain("the TLS handshake failed", c, err.Error())
-	}
+	c.listeners.complainOfHandshake(c, c.tls.Handshake())
 	return c.tls.ConnectionState()
+}
+
+func (ls *listeners) complainOfHandshake(conn net.Conn, err error) {
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
+		ls.complain("the TLS handshake failed", conn, err.Error())
+	}
 }

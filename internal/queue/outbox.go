@@ -77,7 +77,14 @@ func (es *Events) Release() {
 	clear(es.chunks)
 	clear(es.List)
 	*es = Events{List: es.List[:0], Posted: es.Posted[:0], chunks: es.chunks[:0], pool: es.pool}
-	es.pool.Put(es)
+	if es.pool != nil {
+		es.pool.Put(es)
+	}
+}
+
+// PostedEvents returns what an outbox would hold after one Post.
+func PostedEvents(bytes []byte) *Events {
+	return &Events{List: []Event{{Kind: Posted, Tag: uint64(len(bytes))}}, Posted: slices.Clone(bytes), Bytes: len(bytes)}
 }
 
 // Outbox collects the events of one connection.

@@ -50,6 +50,13 @@ func (c *Conn) Buffered() []byte {
 	return c.chunk.Bytes[c.start:c.end]
 }
 
+// Lend makes the buffer some bytes of a chunk, whose reference it takes over. They are
+// for a Conn with no connection, which is never filled, and must release each before the next.
+func (c *Conn) Lend(chunk *message.Chunk, bytes []byte) {
+	c.chunk, c.start = chunk, cap(chunk.Bytes)-cap(bytes)
+	c.end = c.start + len(bytes)
+}
+
 // Consume drops the first n buffered bytes.
 func (c *Conn) Consume(n int) { c.start += n }
 

@@ -1,0 +1,226 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/warren/warren/internal/cluster"
+	"github.com/warren/warren/internal/engine"
+)
+
+// Relay is a leader's end of all the gateways, its own too.
+type Relay struct {
+	gateway *Gateway
+	engine  *engine.Engine
+	serve   func(*Inlet)
+	ctx     context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+
+	mu    sync.Mutex // guards the fields below and those of every feed and inlet; a leaf
+	peers map[uint64]*remote
+}
+
+// remote is one run of a gateway.
+type remote struct {
+	name   string
+	inlets map[uint64]*Inlet
+	feed   *feed // or nil
+	silent time.Duration
+	alarms uint64
+}
+
+// feed is a gateway's link. Only the notes of its latest count.
+type feed struct {
+	*remote
+	gateway uint64
+	link    *cluster.Link // nil for the leader's own
+	answer  func(note)
+}
+
+// origin is an engine.Origin's Client.
+type origin struct {
+	Node   string          `json:"node"`
+	Client json.RawMessage `json:"client"`
+}
+
+// Lead starts the relay of an engine that has come to lead. serve is called, on
+// a goroutine of its own, for each of its sessions and for each new client.
+func (g *Gateway) Lead(e *engine.Engine, sessions []*engine.Session, serve func(*Inlet)) *Relay {
+	r := &Relay{gateway: g, engine: e, serve: serve, peers: map[uint64]*remote{}}
+	r.ctx, r.stop = context.WithCancel(context.Background())
+	r.mu.Lock()
+	for _, s := range sessions {
+		from, input := s.Origin()
+		var o origin
+		_ = json.Unmarshal([]byte(from.Client), &o) // a client that is not described is closed
+		in := r.newInlet(r.remoteLocked(from.Gateway, o.Node), from, o.Client)
+		in.Session, in.received, in.restored = s, input, true
+		r.startLocked(in)
+	}
+	r.mu.Unlock()
+	r.workers.Go(r.watch)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.local = r
+	return r
+}
+
+// Close returns when every call of serve has. The engine must have been deposed.
+func (r *Relay) Close() {
+	g := r.gateway
+	g.mu.Lock()
+	g.local = nil
+	g.mu.Unlock()
+	r.mu.Lock()
+	r.stop()
+	r.mu.Unlock()
+	r.workers.Wait()
+}
+
+func (r *Relay) remoteLocked(gateway uint64, name string) *remote {
+	if r.peers[gateway] == nil {
+		r.peers[gateway] = &remote{name: name, inlets: map[uint64]*Inlet{}}
+	}
+	return r.peers[gateway]
+}
+
+// Accept serves a link of this package's Purpose until it fails.
+func (g *Gateway) Accept(link *cluster.Link) {
+	defer link.Close()
+	var hello greeting
+	_ = link.SetReadDeadline(time.Now().Add(linkTimeout))
+	if cluster.Receive(link, &hello) != nil {
+		return
+	}
+	// A follower can learn of the election before the winner is ready.
+	ctx, cancel := context.WithTimeout(g.ctx, linkTimeout)
+	view, _ := g.Await(ctx)
+	cancel()
+	g.mu.Lock()
+	r := g.local
+	g.mu.Unlock()
+	if r == nil || !view.Self || view.Term != hello.Term {
+		return
+	}
+	defer link.CloseWith(r.ctx)()
+	in, out := link.BulkReader(), newSender(link.BulkWriter())
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	defer link.Close()
+	defer out.stop()
+	sending.Go(out.run)
+	f := r.attach(hello.Gateway, link.Hello.Name, link, out.send)
+	out.send(note{kind: notePing})
+	for link.SetReadDeadline(time.Now().Add(Patience)) == nil {
+		n, err := readNote(in, g.Pool)
+		if err != nil {
+			return
+		}
+		r.handle(f, n)
+	}
+}
+
+// attach also ends the sessions of the node's earlier runs.
+func (r *Relay) attach(gateway uint64, name string, link *cluster.Link, answer func(note)) *feed {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, other := range r.peers {
+		if id != gateway && other.name == name {
+			r.evictLocked(id, fmt.Errorf("its node %s has restarted", name))
+		}
+	}
+	f := &feed{r.remoteLocked(gateway, name), gateway, link, answer}
+	f.drop()
+	f.feed, f.silent = f, 0
+	for _, in := range f.inlets {
+		in.listed = false
+	}
+	return f
+}
+
+func (p *remote) drop() {
+	if p.feed != nil && p.feed.link != nil {
+		_ = p.feed.link.Close()
+	}
+	p.feed = nil
+}
+
+func (r *Relay) evictLocked(gateway uint64, why error) {
+	p := r.peers[gateway]
+	for _, in := range p.inlets {
+		in.hangUpLocked(why)
+	}
+	p.drop()
+	p.alarms = 0
+	if len(p.inlets) == 0 {
+		delete(r.peers, gateway)
+	}
+}
+
+var errHungUp = errors.New("its node has closed the connection")
+
+// handle uses a note up.
+func (r *Relay) handle(f *feed, n note) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if f.feed != f || r.ctx.Err() != nil {
+		n.release()
+		return
+	}
+	f.silent = 0
+	switch in := f.inlets[n.ticket]; {
+	case n.kind == notePing:
+		f.alarms = n.number
+	case n.kind == noteListed:
+		for _, in := range f.inlets {
+			if !in.listed {
+				in.hangUpLocked(errHungUp)
+			}
+		}
+	case in != nil:
+		in.handleLocked(n)
+		return
+	case n.kind == noteOpen:
+		described, _ := json.Marshal(origin{f.name, n.bytes})
+		in := r.newInlet(f.remote, engine.Origin{Gateway: f.gateway, Ticket: n.ticket, Client: string(described)}, append([]byte(nil), n.bytes...))
+		in.listed = true
+		r.startLocked(in)
+	}
+	n.release() // for a session that has ended, the end is on its way through the log
+}
+
+// watch counts ticks, not time, so that a pause of this node's own evicts nobody.
+func (r *Relay) watch() {
+	ticker := time.NewTicker(pingInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-r.ctx.Done():
+			return
+		}
+		var memory, disk error
+		r.mu.Lock()
+		for id, p := range r.peers {
+			if p.silent += pingInterval; p.silent > Patience {
+				r.evictLocked(id, fmt.Errorf("its node %s has been silent for %v", p.name, Patience))
+			}
+			if p.feed == nil || p.feed.link == nil {
+				continue
+			}
+			if p.feed.answer(note{kind: notePing}); p.alarms&memoryAlarm != 0 {
+				memory = fmt.Errorf("node %s is short of memory", p.name)
+			}
+			if p.alarms&diskAlarm != 0 {
+				disk = fmt.Errorf("node %s is short of disk", p.name)
+			}
+		}
+		r.mu.Unlock()
+		r.engine.SetPeerAlarms(memory, disk)
+	}
+}
