@@ -49,14 +49,19 @@ func checkCommand(p Process) *cobra.Command {
 	return c
 }
 
-func check(p Process, dir string, repair bool) error {
+// openData opens a directory that a broker has used.
+func openData(dir string) (vfs.FS, error) {
 	// Opening the directory would create it, and leave a lock file in one that is not a broker's.
 	if _, err := os.Stat(filepath.Join(dir, checkpoint.ManifestName)); errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s is not a Warren data directory: there is no %s there; name the right one with --data", dir, checkpoint.ManifestName)
+		return nil, fmt.Errorf("%s is not a Warren data directory: there is no %s there; name the right one with --data", dir, checkpoint.ManifestName)
 	} else if err != nil {
-		return err
+		return nil, err
 	}
-	disk, err := vfs.Dir(dir)
+	return vfs.Dir(dir)
+}
+
+func check(p Process, dir string, repair bool) error {
+	disk, err := openData(dir)
 	if err != nil {
 		return err
 	}

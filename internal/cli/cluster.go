@@ -44,7 +44,7 @@ func clusterCommand(p Process) *cobra.Command {
 			return err
 		}
 	}
-	root.AddCommand(status,
+	root.AddCommand(status, recoverCommand(p),
 		online(p, &cobra.Command{
 			Use: "add ADDRESS", Short: "Let a new node join, by its cluster.address", Example: "  warren cluster add warren-4:25672", Args: cobra.ExactArgs(1),
 		}, member(http.MethodPut, "%s may join. Start it with the cluster's peers and secret, and an empty data directory.")),
