@@ -143,6 +143,17 @@ func (u *Actor) overview(ranges Ranges, read queueReader, clients []client) (Ove
 	return o, nil
 }
 
+// SeenFrom makes the overview that of the node that the client asked. Its
+// listeners come first, since scripts take the first for that node's.
+func (o *Overview) SeenFrom(node string) {
+	if o.Node = node; o.Listeners == nil {
+		return
+	}
+	own := func(e Endpoint) bool { return e.Node == node }
+	o.Listeners = append(keep(slices.Clone(o.Listeners), own), slices.DeleteFunc(o.Listeners, own)...)
+	o.Contexts = contexts(o.Listeners)
+}
+
 // totalsWith adds connections and their channels to a census.
 func (c census) totalsWith(clients []client) ObjectTotals {
 	for _, client := range clients {

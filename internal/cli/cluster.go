@@ -47,7 +47,7 @@ func clusterCommand(p Process) *cobra.Command {
 	root.AddCommand(status, recoverCommand(p),
 		online(p, &cobra.Command{
 			Use: "add ADDRESS", Short: "Let a new node join, by its cluster.address", Example: "  warren cluster add warren-4:25672", Args: cobra.ExactArgs(1),
-		}, member(http.MethodPut, "%s may join. Start it with the cluster's peers and secret, and an empty data directory.")),
+		}, member(http.MethodPut, "%s may join. If it is new, start it with the cluster's peers and secret, and an empty data directory.")),
 		online(p, &cobra.Command{
 			Use: "remove NODE", Short: "Take a node out for good, by its name or address", Example: "  warren cluster remove rabbit@warren-3", Args: cobra.ExactArgs(1),
 		}, member(http.MethodDelete, "%s is removed. Take it out of cluster.peers on the other nodes.")),

@@ -16,7 +16,7 @@ func nodeRoutes() []route {
 	return []route{
 		on("GET /overview", func(r *request) error {
 			o, err := r.actor.Overview(r.ranges())
-			o.Node = cmp.Or(r.Header.Get(ViaHeader), o.Node)
+			o.SeenFrom(cmp.Or(r.Header.Get(ViaHeader), o.Node))
 			return r.show(o, err)
 		}),
 		on("GET /version", func(r *request) error { return r.send(http.StatusOK, version.RabbitMQ) }),
