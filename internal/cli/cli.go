@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warren/warren/internal/cli/bench"
 	"github.com/warren/warren/internal/cli/ctl"
 	"github.com/warren/warren/internal/cli/doctor"
 	"github.com/warren/warren/internal/cli/exit"
@@ -107,6 +108,7 @@ func warrenCommand(p Process) *cobra.Command {
 	})
 	root.AddCommand(serveCommand(p), checkCommand(p), backupCommand(p), clusterCommand(p))
 	root.AddCommand(doctor.Command(p.Getenv), migrate.Command(p.Getenv), repair.Command(p.Getenv, newProgress))
+	root.AddCommand(bench.Command(p.Getenv))
 	for _, t := range tools {
 		root.AddCommand(&cobra.Command{
 			Use: t.word, Short: t.help + " (" + t.link + ")", DisableFlagParsing: true,

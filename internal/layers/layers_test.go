@@ -19,6 +19,7 @@ const module = "github.com/warren/warren"
 var layers = [][]string{
 	{"cmd", "examples", "test"},
 	{"internal/cli"},
+	{"internal/load"},
 	{"warrentest"},
 	{"."},
 	{"internal/node"},
