@@ -24,8 +24,10 @@ cross:
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
 	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
 
+# The race detector makes sync.Pool drop what it is given, so allocations are counted without it.
 test:
 	go test -race ./...
+	go test -run WithoutAllocating ./internal/engine ./test/hotpath
 
 # Archives, packages, checksums and the Homebrew formula, in dist/release. Too slow for CI.
 dist:
