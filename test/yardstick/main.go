@@ -2,14 +2,17 @@
 //
 //	yardstick [flags] NAME,PID,URL...
 //	yardstick [-only PATTERN] -footprint BINARY
-//	yardstick [-only PATTERN] -cliffs BINARY
+//	yardstick [-only PATTERN] [-scale FACTOR] [-check] -cliffs BINARY
+//	yardstick [-scale FACTOR] [-check] -rush BINARY
+//	yardstick -chart PAGE.md
 //
 // Ratios say how many times better the first broker is than the second. With -check the second
-// must be RabbitMQ, and the exit status is 1 if a ratio is below its goal.
+// must be RabbitMQ, and the exit status is 1 if a goal is missed. It needs Linux.
 package main
 
 import (
 	"cmp"
+	"context"
 	"flag"
 	"fmt"
 	"net"
@@ -20,7 +23,7 @@ import (
 	"strings"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/warren/warren/internal/load"
 )
 
 type figure struct {
@@ -49,33 +52,33 @@ func main() {
 	duration := flag.Duration("d", 3*time.Second, "length of one measurement")
 	rounds := flag.Int("rounds", 3, "measurements per broker; the median is shown")
 	seed := flag.Uint64("vary", 0, "seed that varies the workloads' shapes")
-	checkGoals := flag.Bool("check", false, "fail if a ratio is below its goal")
+	checkGoals := flag.Bool("check", false, "fail if a goal is missed")
 	binary := flag.String("footprint", "", "measure the memory, disk and restart time of this Warren `binary` instead")
 	strained := flag.String("cliffs", "", "look for jobs that grow too fast in this Warren `binary` instead")
+	rushed := flag.String("rush", "", "have thousands of publishers outrun the consumers of this Warren `binary` instead")
+	scale := flag.Float64("scale", 1, "multiply the sizes of -cliffs and -rush by this; 0.01 tries them out")
+	page := flag.String("chart", "", "draw the table of this Markdown `page` as an SVG beside it instead")
 	flag.Parse()
 	brokers, wanted := parseBrokers(flag.Args()), must(regexp.Compile(*only))
-	if *strained != "" {
-		cliffs(*strained, wanted)
-		return
-	}
-	if *binary != "" {
+	var short []string
+	switch {
+	case *page != "":
+		writeChart(*page)
+	case *binary != "":
 		footprints(*binary, wanted)
-		return
-	}
-	if len(brokers) == 0 || *checkGoals && len(brokers) < 2 {
+	case *strained != "":
+		short = cliffs(*strained, wanted, *scale)
+	case *rushed != "":
+		short = rush(*rushed, *scale)
+	case len(brokers) == 0 || *checkGoals && len(brokers) < 2:
 		fmt.Fprintln(os.Stderr, "usage: yardstick [flags] NAME,PID,URL...")
 		os.Exit(2)
-	}
-
-	fmt.Printf("%-22s %-11s", "workload", "unit")
-	for _, b := range brokers {
-		fmt.Printf(" %22s", b.name+" (CPU/op)")
-	}
-	fmt.Println("    ratio   goal")
-	var short []string
-	for _, w := range workloads(*seed) {
-		if wanted.MatchString(w.name) {
-			short = append(short, report(w, medians(w, brokers, *rounds, *duration))...)
+	default:
+		printHeading(brokers)
+		for _, w := range workloads(*seed) {
+			if wanted.MatchString(w.name) {
+				short = append(short, report(w, medians(w, brokers, *rounds, *duration))...)
+			}
 		}
 	}
 	if *checkGoals && len(short) > 0 {
@@ -84,13 +87,25 @@ func main() {
 	}
 }
 
+func printHeading(brokers []broker) {
+	fmt.Printf("%-22s %-11s", "workload", "unit")
+	for _, b := range brokers {
+		fmt.Printf(" %22s", b.name+" (CPU/op)")
+	}
+	fmt.Println("    ratio   goal")
+}
+
 func parseBrokers(args []string) (brokers []broker) {
-	for _, arg := range args {
+	for i, arg := range args {
 		parts := strings.SplitN(arg, ",", 3)
-		if len(parts) != 3 || !net.ParseIP(must(amqp.ParseURI(parts[2])).Host).IsLoopback() {
-			fail("%q is not NAME,PID,URL with a loopback address", arg)
+		if len(parts) != 3 {
+			fail("broker %d is not given as NAME,PID,URL", i+1)
 		}
-		brokers = append(brokers, broker{name: parts[0], pid: must(strconv.Atoi(parts[1])), url: parts[2]})
+		b := broker{Broker: must(load.ParseURL(parts[2])), ctx: context.Background(), name: parts[0], pid: must(strconv.Atoi(parts[1]))}
+		if b.URI.Host != "localhost" && !net.ParseIP(b.URI.Host).IsLoopback() {
+			fail("%v is not a loopback address; `warren bench` measures brokers elsewhere", b.Broker)
+		}
+		brokers = append(brokers, b)
 	}
 	return brokers
 }
@@ -100,7 +115,7 @@ func medians(w workload, brokers []broker, rounds int, d time.Duration) [][]figu
 	runs := make([][][]figure, len(brokers))
 	for range rounds {
 		for i, b := range brokers {
-			runs[i] = append(runs[i], w.run(b, d))
+			b.within(func(b broker) { runs[i] = append(runs[i], w.run(b, d)) })
 		}
 	}
 	rows := make([][]figure, len(w.goals))
