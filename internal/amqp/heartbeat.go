@@ -56,7 +56,7 @@ func (p *pulse) tick(c *connection) {
 		c.Disconnect(frontend.HangUp{Cause: fmt.Errorf("missed heartbeats from the client, timeout: %v", c.Who.Heartbeat)})
 		return
 	}
-	if p.stuckTicks++; sent > p.sent || !p.clogged.Load() || !c.Outlet.Clogged() {
+	if p.stuckTicks++; sent > p.sent || !p.clogged.Load() || c.forwarded != nil && !c.forwarded.Clogged() {
 		p.stuckTicks = 0
 	}
 	if stuck := time.Duration(p.stuckTicks) * c.Who.Heartbeat / 2; p.stuckTicks >= silentTicksAllowed && stuck >= sendTimeout {

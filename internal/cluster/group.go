@@ -61,6 +61,7 @@ type group struct {
 // unsynced is what Raft wants said once the journal is durable up to an index.
 type unsynced struct {
 	index     uint64
+	since     time.Time
 	responses []*pb.Message
 }
 
@@ -194,7 +195,7 @@ func (g *group) persistLocked(m *pb.Message) {
 	case m.GetSnapshot() != nil:
 		g.halt(errSnapshot)
 	case mustSync:
-		g.unsynced.Push(unsynced{s.write(m.GetEntries()), m.GetResponses()})
+		g.unsynced.Push(unsynced{s.write(m.GetEntries()), time.Now(), m.GetResponses()})
 	case last != nil:
 		last.responses = append(last.responses, m.GetResponses()...)
 	default:

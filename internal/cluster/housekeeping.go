@@ -15,6 +15,8 @@ const (
 	reachableWithin = time.Second
 	// Without a leader for this long, a node asks the others whether it is still a member.
 	doubtAfter = 2 * time.Second
+	// A leader whose disk has left a write unsynced for this long hands over, since it confirms nothing meanwhile.
+	stalledAfter = 3 * time.Second
 )
 
 // keepHouse does what only time makes due.
@@ -26,6 +28,7 @@ func (g *group) keepHouse() {
 		var leaderless bool
 		g.do(func() {
 			g.askHowFarLocked() // again, since the answer may have been lost
+			g.escapeStallLocked()
 			ready, committed = g.reviewFollowersLocked(committed), g.committed
 			leaderless = g.leader == raft.None && time.Since(g.ledAt) > doubtAfter
 		})
@@ -60,6 +63,14 @@ func (g *group) reviewFollowersLocked(index uint64) (ready uint64) {
 		g.store.recalled = [2][]*pb.Entry{}
 	}
 	return ready
+}
+
+func (g *group) escapeStallLocked() {
+	if u := g.unsynced.Front(); u != nil && time.Since(u.since) > stalledAfter {
+		if to, err := g.successorLocked(""); err == nil {
+			g.raft.TransferLeader(to.ID)
+		}
+	}
 }
 
 // eachFollowerLocked visits none unless this node leads.

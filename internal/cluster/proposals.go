@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"sync"
 
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -70,7 +71,7 @@ func (g *group) proposeLocked() {
 	entries, bytes, last := p.pending, p.bytes, p.last
 	due := p.urgent && g.batches.Len() < maxBatches || bytes >= eagerBytes
 	p.mu.Unlock()
-	if !due || g.raft.Step(&pb.Message{Type: pb.MsgProp.Enum(), From: new(g.store.id), Entries: entries[:len(entries):len(entries)]}) != nil {
+	if !due || g.raft.Step(&pb.Message{Type: pb.MsgProp.Enum(), From: new(g.store.id), Entries: slices.Clip(entries)}) != nil {
 		return
 	}
 	g.batches.Push(last)

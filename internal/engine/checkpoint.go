@@ -94,8 +94,8 @@ func (e *Engine) checkpoint(o occasion) error {
 }
 
 func (e *Engine) freeze(o occasion) (state *checkpoint.State, index uint64, err error) {
-	e.takeFloor()
-	defer e.yieldFloor()
+	e.floor.Lock()
+	defer e.floor.Unlock()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.err != nil || e.closed && o != final {

@@ -57,7 +57,7 @@ type Engine struct {
 	stopped chan struct{} // closed when the workers must end
 	failed  chan struct{}
 
-	storeMu sync.Mutex // guards store and backups, so one checkpoint runs at a time; ranks above filesMu
+	storeMu slowLock // guards store and backups, so one checkpoint runs at a time; ranks above filesMu
 	store   *checkpoint.Store
 	backups int
 	filesMu sync.RWMutex // read-held while a segment is read, so that it is not deleted; ranks above mu
@@ -260,16 +260,17 @@ func (e *Engine) flushEntry() {
 	if len(e.stirred) > 0 {
 		e.writeProgress()
 	}
-	if size := e.entry.Size(); size > 0 && e.following {
+	switch size := e.entry.Size(); {
+	case size > 0 && e.following:
 		e.entry.Discard()
 		e.failLocked(fmt.Errorf("%w: some messages are in no segment", ErrDamaged))
-	} else if size > 0 && !e.closed {
+	case size > 0 && !e.closed:
 		e.appended = e.log.Append(&e.entry, e.urgent || e.unsyncedBytes() > hurryBytes)
 		e.noteAppended(size)
-	} else if size > 0 {
+	case size > 0:
 		e.entry.Discard()
 		e.appended++ // and never durable, so whoever waits for it gets an error
-	} else if e.urgent && !e.closed {
+	case e.urgent && !e.closed:
 		e.log.Hurry(e.appended)
 	}
 	e.urgent = false

@@ -30,7 +30,7 @@ type relay struct {
 // Relay has a new session's events go through the log, and begins its first act.
 func (s *Session) Relay(origin Origin) {
 	e := s.engine
-	e.takeFloor()
+	e.floor.Lock()
 	e.begin()
 	defer e.end()
 	e.acting, s.relay = true, &relay{Origin: origin}
@@ -50,7 +50,7 @@ func (s *Session) Origin() (origin Origin, input uint64) {
 // wait for anything meanwhile; and the session's requests do not, since their answers will.
 func (s *Session) Enter() {
 	e := s.engine
-	e.takeFloor()
+	e.floor.Lock()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.acting = true
@@ -59,7 +59,7 @@ func (s *Session) Enter() {
 // Leave ends an act. The engine keeps the progress, in which it fills in the session and its output.
 func (s *Session) Leave(p record.Progress) {
 	e := s.engine
-	defer e.yieldFloor()
+	defer e.floor.Unlock()
 	e.begin()
 	defer e.end()
 	e.urgent = e.urgent || p.Ending != nil || p.Input/retireBytes != s.relay.progress.Input/retireBytes

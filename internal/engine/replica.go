@@ -41,7 +41,7 @@ type replica struct {
 	gateway     uint64
 	// floor is held for as long as an entry is incomplete: by an act, or while
 	// one is applied. It ranks above the engine's lock, and below storeMu.
-	floor chan struct{}
+	floor slowLock
 
 	// The engine's lock guards these.
 	following bool
@@ -56,9 +56,6 @@ type pendingOutput struct {
 	index uint64
 	Output
 }
-
-func (r *replica) takeFloor()  { r.floor <- struct{}{} }
-func (r *replica) yieldFloor() { <-r.floor }
 
 // OpenReplica loads the checkpoint of a directory that the caller has locked,
 // and returns the index that it covers. Output is for the sessions of gateway.
@@ -89,8 +86,8 @@ func (e *Engine) Apply(done <-chan struct{}, index uint64, entry []byte, tell bo
 	if err := e.awaitCheckpoints(done); err != nil {
 		return nil, err
 	}
-	e.takeFloor()
-	defer e.yieldFloor()
+	e.floor.Lock()
+	defer e.floor.Unlock()
 	e.begin()
 	defer e.end()
 	t := teller{recovery: newRecovery(e)}
@@ -194,8 +191,8 @@ func (e *Engine) Committed(index uint64) (outputs []Output) {
 // Interpose lets the cluster put an entry of its own between two of a leader's.
 // add must append it to the log, and return its index.
 func (e *Engine) Interpose(add func() uint64) error {
-	e.takeFloor()
-	defer e.yieldFloor()
+	e.floor.Lock()
+	defer e.floor.Unlock()
 	e.begin()
 	defer e.end()
 	if e.flushEntry(); e.stopping() {

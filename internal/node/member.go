@@ -66,7 +66,7 @@ func (n *Node) joinCluster(engineOptions engine.Options, definitions [][]byte) (
 	m.workers.Go(func() { m.importDefinitions(definitions) })
 	m.workers.Go(func() {
 		select {
-		case <-m.Member.Failed():
+		case <-m.Failed():
 			m.fail(nil) // Close returns the cause
 		case <-m.ctx.Done():
 		}

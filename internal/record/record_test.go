@@ -21,6 +21,7 @@ type golden struct {
 func goldens() []golden {
 	const message = "\x15\x00\x00\x00\x01\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00" + "\x00\x00" + "\x00\x00" + "m"
 	lane, table := LaneID{Queue: 300, Priority: 5}, wire.Table("\x01at\x01")
+	on := On{In{1}, 2}
 	binding := Binding{VHost: "/", Source: "s", Destination: "d", ToExchange: true, Key: "k", Arguments: table}
 	return []golden{
 		{&Setting{SettingKey{"user", "v", "u", "n"}, "{}"}, "\x01\x04user\x01v\x01u\x01n\x02{}"},
@@ -47,6 +48,19 @@ func goldens() []golden {
 		{&Move{lane, Active, Waiting, positions.Range(4, 5), 1}, "\x09\xac\x02\x05\x00\x02\x02\x04\x01\x01"},
 		{&Edit{300, table}, "\x10\xac\x02\x04\x01at\x01"},
 		{&Note{"/", 300, "k", "v"}, "\x11\x01/\xac\x02\x01k\x01v"},
+
+		{&Exchange{VHost: "/", Name: "x", Type: "topic"}, "\x12\x01/\x01x\x05topic\x00\x00\x00"},
+		{&Queue{ID: 3, VHost: "/", Name: "q", Type: "classic", Durable: true, Owner: 9, Hidden: true}, "\x13\x03\x01/\x01q\x07classic\x00\x00\x01\x09\x01"},
+		{&Replica{7, "{}"}, "\x14\x07\x02{}"},
+		{&Delivered{Target{lane, 9}}, "\x15\xac\x02\x05\x09"},
+		{&Session{on.In, 3, 4, "/", "{}"}, "\x16\x01\x03\x04\x01/\x02{}"},
+		{&Progress{on.In, 3, 4, []Unfinished{{5, 6}}, nil}, "\x17\x01\x03\x04\x01\x05\x06\x00"},
+		{&Progress{In: on.In, Ending: &Ending{320, "t", 7}}, "\x17\x01\x00\x00\x00\x01\xc0\x02\x01t\x07"},
+		{&Channel{on, true, false, true, false, 3, 4, 5, 6, "q", nil}, "\x18\x01\x02\x01\x00\x01\x00\x03\x04\x05\x06\x01q\x00"},
+		{&Consumer{on, "c", 3, 4, true, false, true, 5, table}, "\x19\x01\x02\x01c\x03\x04\x01\x00\x01\x05\x04\x01at\x01"},
+		{&Deliveries{on, Target{lane, 9}, 3, "c", true, false, true, 4, 5, 6, []uint32{7, 8}}, "\x1a\x01\x02\xac\x02\x05\x09\x03\x01c\x01\x00\x01\x04\x05\x06\x02\x07\x08"},
+		{&Settled{on, positions.Range(4, 7), true}, "\x1b\x01\x02\x02\x04\x03\x01"},
+		{&Tell{on, NewsUnblocked, 3, true, "t", nil}, "\x1c\x01\x02\x08\x03\x01\x01t\x00"},
 	}
 }
 
