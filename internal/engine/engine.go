@@ -57,7 +57,7 @@ type Engine struct {
 	stopped chan struct{} // closed when the workers must end
 	failed  chan struct{}
 
-	storeMu slowLock // guards store and backups, so one checkpoint runs at a time; ranks above filesMu
+	storeMu vfs.Mutex // guards store and backups, so one checkpoint runs at a time; ranks above filesMu
 	store   *checkpoint.Store
 	backups int
 	filesMu sync.RWMutex // read-held while a segment is read, so that it is not deleted; ranks above mu

@@ -68,8 +68,8 @@ func newEngine(disk vfs.FS, o Options) *Engine {
 	e := &Engine{
 		Pool: &message.Pool{}, options: o, logger: o.Logger, fs: disk,
 		stopped: make(chan struct{}), failed: make(chan struct{}),
-		sessions: map[uint64]*Session{}, timerDue: queue.Never, storeMu: make(slowLock, 1),
-		replica: replica{floor: make(slowLock, 1), roster: roster.Roster{}},
+		sessions: map[uint64]*Session{}, timerDue: queue.Never,
+		replica: replica{roster: roster.Roster{}},
 		upkeep: upkeep{
 			checkpointDue: make(chan struct{}, 1), roused: make(chan struct{}, 1),
 			memoryBytes: o.MemoryBytes, diskFreeBytes: o.DiskFreeBytes,

@@ -41,7 +41,7 @@ type replica struct {
 	gateway     uint64
 	// floor is held for as long as an entry is incomplete: by an act, or while
 	// one is applied. It ranks above the engine's lock, and below storeMu.
-	floor slowLock
+	floor vfs.Mutex
 
 	// The engine's lock guards these.
 	following bool

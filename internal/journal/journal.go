@@ -51,9 +51,9 @@ type Journal struct {
 	closing  chan struct{}
 	workers  sync.WaitGroup
 
-	writeMu sync.Mutex // guards writer; ranks above syncMu
+	writeMu vfs.Mutex // guards writer; ranks above syncMu
 	writer  writer
-	syncMu  sync.Mutex // one sync at a time, since the kernel reports an error to only one; ranks above mu
+	syncMu  vfs.Mutex // one sync at a time, since the kernel reports an error to only one; ranks above mu
 
 	mu        sync.Mutex // guards the fields below; a leaf
 	syncDue   sync.Cond
