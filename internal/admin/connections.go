@@ -169,7 +169,7 @@ func (a *Admin) connectionViews(clients []client, ranges Ranges) ([]Connection, 
 	if err != nil {
 		return nil, err
 	}
-	node, alarmed := a.host.Info().Name, len(a.alarms()) > 0
+	node, alarmed := a.host.Info().Name, len(a.clusterAlarms()) > 0
 	return convert(clients, func(c client) Connection {
 		v := Connection{
 			ConnectionLink: linkTo(c.Client), VHost: c.VHost, User: c.User, Node: cmp.Or(c.Node, node), Type: "network", State: "running",

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/warren/warren/internal/catalog"
 )
@@ -29,5 +30,10 @@ func (u *Actor) MayClose(owner string) bool { return u.disconnect(owner, nil, ""
 // MaySetPolicy reports whether the actor may set and clear policies of a kind.
 func (u *Actor) MaySetPolicy(kind PolicyKind) bool { return u.Has(kind.role()) }
 
-// Alarms lists the resources whose shortage blocks publishers now.
-func (u *Actor) Alarms() []string { return u.admin.alarms() }
+// Alarms lists the resources whose shortage, on any node, blocks publishers now.
+func (u *Actor) Alarms() []string {
+	resources := convert(u.admin.clusterAlarms(), func(a Alarm) string { return a.Resource })
+	slices.Sort(resources)
+	slices.Reverse(resources) // memory first
+	return slices.Compact(resources)
+}

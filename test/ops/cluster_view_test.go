@@ -81,6 +81,8 @@ func TestHealthChecksOfACluster(t *testing.T) {
 	checks(200, "local-alarms")
 	follower.run(follower.remote("rabbitmq-diagnostics alarms")).says("Free disk space alarm on node rabbit@c")
 	s.boxes[0].get("/warren/findings").hasOnly(`{"kind":"alarm","node":"rabbit@c"}`)
+	s.boxes[0].dial()
+	s.boxes[0].get("/connections").hasOnly(`{"state":"blocking"}`)
 
 	s.stop(2)
 	checks(503, "node-is-quorum-critical")
