@@ -225,6 +225,7 @@ func (g *group) commitLocked(m *pb.Message) {
 		} else if c != nil {
 			g.raft.ApplyConfChange(c)
 			g.noteMembersLocked(c)
+			g.store.write(nil) // or a restart would forget that it is committed, and ask for the wrong votes
 		}
 	}
 	g.respondLocked(m.GetResponses())

@@ -155,6 +155,14 @@ func (m *Member) Dial(ctx context.Context, address string, purpose Purpose) (*Li
 	if err = l.HandshakeContext(ctx); err == nil {
 		err = Send(l, &l.Hello)
 	}
+	if errors.Is(err, errOtherSecret) {
+		m.stranger.Store(&address)
+		m.complaints.Do(func() {
+			m.logger.Error("cannot link to a node; give all the same secret", "node", address, "cause", err)
+		})
+	} else if last := m.stranger.Load(); err == nil && last != nil && *last == address {
+		m.stranger.Store(nil)
+	}
 	if err != nil {
 		_ = l.Close()
 		return nil, fmt.Errorf("%s: %w", address, err)
@@ -213,7 +221,7 @@ func (m *Member) greet(conn net.Conn) {
 	if err != nil {
 		if !errors.Is(err, io.EOF) && m.clusterID() != "" {
 			m.complaints.Do(func() {
-				m.logger.Warn("refused a link on the cluster's port", "peer", conn.RemoteAddr().String(), "cause", err)
+				m.logger.Warn("refused a link on the cluster's port; if it is from a node, check that they have the same secret", "peer", conn.RemoteAddr().String(), "cause", err)
 			})
 		}
 		_ = l.Close()

@@ -95,8 +95,9 @@ type Member struct {
 
 	group     atomic.Pointer[group] // nil while the node has no data that it can use
 	resigned  atomic.Bool
-	changing  chan struct{} // held during a change of membership
-	transfers sync.Map      // *transfer by address
+	stranger  atomic.Pointer[string] // the address of a node that has another secret, or nil
+	changing  chan struct{}          // held during a change of membership
+	transfers sync.Map               // *transfer by address
 
 	// These belong to the goroutine of run.
 	gateway uint64

@@ -211,7 +211,9 @@ func (m *Member) Status() Status {
 		}
 		s.Nodes = append(s.Nodes, status)
 	}
-	switch {
+	switch stranger := m.stranger.Load(); {
+	case s.Leader == "" && stranger != nil:
+		s.Problem = fmt.Sprintf("this node cannot reach a majority of the cluster: %s has another secret", *stranger)
 	case s.Leader == "":
 		s.Problem = "this node cannot reach a majority of the cluster, or an election is under way"
 	case members.Forming:
