@@ -80,7 +80,7 @@ type strain struct {
 func cliffs(binary string, wanted *regexp.Regexp, scale float64) (steep []string) {
 	// With threads to spare, the bystander waits for the broker and the kernel, and not for this program's scheduler.
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 4)
-	const row = "%-16s %-8s %18s %19s %7s %15s %15s %11s\n"
+	const row = "%-16s %-8s %18s %23s %7s %15s %15s %11s\n"
 	fmt.Printf(row, "job", "each", "sizes", "µs each", "growth", "others' p99 ms", "worst ms", "peak MB")
 	for _, c := range allCliffs() {
 		if !wanted.MatchString(c.name) {
@@ -92,7 +92,7 @@ func cliffs(binary string, wanted *regexp.Regexp, scale float64) (steep []string
 		}
 		growth := large.micros / usual.micros
 		fmt.Printf(row, c.name, c.operation, fmt.Sprint(usual.size, " / ", large.size),
-			both("%.4g", func(s strain) float64 { return s.micros }), fmt.Sprintf("%.2f", growth),
+			both("%.5g", func(s strain) float64 { return s.micros }), fmt.Sprintf("%.2f", growth),
 			both("%.1f", func(s strain) float64 { return s.p99.Seconds() * 1e3 }),
 			both("%.1f", func(s strain) float64 { return s.worst.Seconds() * 1e3 }),
 			both("%.0f", func(s strain) float64 { return s.peakMB }))

@@ -73,31 +73,48 @@ func manyChannels(j *job, n int) func() int {
 	}
 }
 
-// bindingChurn publishes after each change, by a key that only the changed binding matches.
+// bindingChurn publishes after each change, by a key that only the changed binding
+// matches. Many clients make the changes, so that they share syncs and the disk is not what is timed.
 func bindingChurn(j *job, n int) func() int {
-	const pipelined = 100
-	c, name, message := j.dial(), j.top.queue(nil), persistent(256).To("", "")
-	pattern := func(i int) string { return fmt.Sprintf("site%d.*.device%d.#", i%50, i) }
-	publish := func(i int) {
-		c.Publish(message.To("amq.topic", fmt.Sprintf("site%d.a.device%d", i%50, i)), load.Stamp{})
+	clients, name, message := make([]client, 50), j.top.queue(nil), persistent(256).To("", "")
+	for i := range clients {
+		clients[i] = j.dial()
+	}
+	change := func(method func(pattern string) wire.Method) {
+		share(n, len(clients), func(worker, i int) {
+			c := clients[worker]
+			c.call(method(fmt.Sprintf("site%d.*.device%d.#", i%50, i)))
+			c.Publish(message.To("amq.topic", fmt.Sprintf("site%d.a.device%d", i%50, i)), load.Stamp{})
+		})
+		for _, c := range clients {
+			check(c.Sync())
+		}
 	}
 	return func() int {
-		for i := range n {
-			c.Send(1, &wire.QueueBind{Queue: name, Exchange: "amq.topic", RoutingKey: pattern(i), NoWait: true})
-			publish(i)
-			check(c.Flush())
-		}
-		for i := range n {
-			c.Send(1, &wire.QueueUnbind{Queue: name, Exchange: "amq.topic", RoutingKey: pattern(i)})
-			if publish(i); i%pipelined == 0 {
-				check(c.Sync())
-			}
-		}
-		if routed := c.ready(name); routed != n {
+		change(func(key string) wire.Method {
+			return &wire.QueueBind{Queue: name, Exchange: "amq.topic", RoutingKey: key}
+		})
+		change(func(key string) wire.Method {
+			return &wire.QueueUnbind{Queue: name, Exchange: "amq.topic", RoutingKey: key}
+		})
+		if routed := j.top.ready(name); routed != n {
 			fail("%d messages were routed by %d bindings", routed, n)
 		}
 		return 2 * n
 	}
+}
+
+// share deals n operations round some goroutines, and returns when all are done.
+func share(n, workers int, op func(worker, i int)) {
+	var running sync.WaitGroup
+	for worker := range workers {
+		running.Go(func() {
+			for i := worker; i < n; i += workers {
+				op(worker, i)
+			}
+		})
+	}
+	running.Wait()
 }
 
 // headersRouting has n bindings to one queue, and each message matches one.
@@ -149,17 +166,8 @@ func secureStream(j *job, n int) func() int {
 
 // secureLogins is clients that connect eight at a time, and stay.
 func secureLogins(j *job, n int) func() int {
-	const dialers = 8
 	return func() int {
-		var dialing sync.WaitGroup
-		for first := range dialers {
-			dialing.Go(func() {
-				for i := first; i < n; i += dialers {
-					must(j.secure.Dial(j.ctx))
-				}
-			})
-		}
-		dialing.Wait()
+		share(n, 8, func(int, int) { must(j.secure.Dial(j.ctx)) })
 		return n
 	}
 }
