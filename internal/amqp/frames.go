@@ -85,6 +85,9 @@ func (c *connection) handleMethod(ch *channel, payload []byte) error {
 			return blame(err, id)
 		}
 		if c.relayed != nil {
+			if c.relayed.rehearsing && s.Tag == 0 {
+				return c.refuse(ch, errAllUnknown, id)
+			}
 			c.relayed.note(ch, payload)
 		}
 		ch.Settle(s.Tag, s.Multiple, outcomeOf(id, s.Requeue), id)

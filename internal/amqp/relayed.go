@@ -26,6 +26,9 @@ type relayed struct {
 	unfinished []*channel // and some that no longer are
 }
 
+// errAllUnknown is for a transaction that has settled all deliveries, since a new leader cannot tell which those were.
+var errAllUnknown = wire.Errorf(wire.PreconditionFailed, "the cluster's leader has changed during a transaction that settles delivery tag 0; it was rolled back")
+
 // Carry serves a gateway's client on the leader's broker, until its session ends.
 func Carry(b *broker.Broker, logger *slog.Logger, in *gateway.Inlet) {
 	c := &connection{channels: map[uint16]*channel{}}

@@ -14,7 +14,8 @@ import (
 const termShift = 36
 
 // Lead makes a leader of a follower that has applied its whole log. It returns
-// the relayed sessions, which have all that they had under the last leader.
+// the relayed sessions, which have all that they had under the last leader, and
+// get nothing more until Collected says that their nodes are in touch.
 func (e *Engine) Lead(term uint64) ([]*Session, error) {
 	if err := e.recallIDs(); err != nil {
 		return nil, err
@@ -54,7 +55,8 @@ func (e *Engine) restoreSession(r *roster.Session) *Session {
 	s := e.addSession(r.SessionID(), e.Catalog.VHostOrGone(r.VHost), nil)
 	s.relay = &relay{Origin: Origin{r.Gateway, r.Ticket, r.Client}, progress: record.Progress{Input: r.Input}}
 	e.relayed[s.id] = s
-	if s.outbox.Relay(s.id, r.Output); r.Blocked != nil {
+	s.outbox.Relay(s.id, r.Output)
+	if s.outbox.Collected(0, true); r.Blocked != nil {
 		s.publisher, s.told = true, r.Blocked.Text
 		s.tellAlarm()
 	}

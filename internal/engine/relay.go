@@ -68,10 +68,10 @@ func (s *Session) Leave(p record.Progress) {
 }
 
 // Collected is queue.Outbox.Collected. Any goroutine may call it.
-func (s *Session) Collected(total uint64) {
+func (s *Session) Collected(total uint64, absent bool) {
 	s.engine.begin()
 	defer s.engine.end()
-	s.outbox.Collected(total)
+	s.outbox.Collected(total, absent)
 }
 
 // Told is queue.Outbox.Told. Any goroutine may call it.

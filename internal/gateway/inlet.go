@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/fifo"
@@ -24,15 +25,18 @@ type Inlet struct {
 	// Moved gets a value when there is input, or the client has collected output.
 	Moved chan struct{}
 
-	relay  *Relay
-	remote *remote
+	relay     *Relay
+	remote    *remote
+	reporting sync.Mutex // keeps reports in order; ranks above the engine's lock
 
 	// The relay's lock guards these.
-	inbox    fifo.List[Input]
-	received uint64
-	restored bool // and its gateway has yet to resume it
-	listed   bool
-	hungUp   bool
+	inbox     fifo.List[Input]
+	received  uint64
+	collected uint64
+	absent    bool // its gateway's link has failed
+	restored  bool // and its gateway has yet to resume it
+	listed    bool
+	hungUp    bool
 }
 
 // Input is whole frames. Whoever gets it owns a reference to the chunk that they lie in.
@@ -140,12 +144,9 @@ func (in *Inlet) handleLocked(n note) {
 		in.hangUpLocked(nil)
 	case n.kind == noteHangUp:
 		in.hangUpLocked(errHungUp)
-	case n.kind == noteCredit && in.Session != nil:
-		s := in.Session
-		in.relay.workers.Go(func() {
-			s.Collected(n.number)
-			in.nudge()
-		})
+	case n.kind == noteCredit || n.kind == noteOpen:
+		in.collected = max(in.collected, n.number)
+		in.reportLocked(false)
 	case in.hungUp:
 	case n.kind == noteResume && in.restored && n.number != in.received, n.kind == noteInput && n.number > in.received:
 		in.hangUpLocked(fmt.Errorf("its node has sent input for offset %d, where %d was due", n.number, in.received))
@@ -160,6 +161,23 @@ func (in *Inlet) handleLocked(n note) {
 		return
 	}
 	n.release()
+}
+
+// reportLocked has the engine told how far the client is, which must not hold up the link.
+func (in *Inlet) reportLocked(absent bool) {
+	r, s := in.relay, in.Session
+	if in.absent = absent; s == nil || r.ctx.Err() != nil {
+		return
+	}
+	r.workers.Go(func() {
+		in.reporting.Lock()
+		defer in.reporting.Unlock()
+		r.mu.Lock()
+		collected, absent := in.collected, in.absent
+		r.mu.Unlock()
+		s.Collected(collected, absent)
+		in.nudge()
+	})
 }
 
 func (in *Inlet) pushLocked(input Input) {

@@ -115,8 +115,9 @@ func (g *Gateway) Accept(link *cluster.Link) {
 	defer out.stop()
 	sending.Go(out.run)
 	f := r.attach(hello.Gateway, link.Hello.Name, link, out.send)
+	defer r.detach(f)
 	out.send(note{kind: notePing})
-	for link.SetReadDeadline(time.Now().Add(Patience)) == nil {
+	for link.SetReadDeadline(time.Now().Add(linkTimeout)) == nil {
 		n, err := readNote(in, g.Pool)
 		if err != nil {
 			return
@@ -141,6 +142,18 @@ func (r *Relay) attach(gateway uint64, name string, link *cluster.Link, answer f
 		in.listed = false
 	}
 	return f
+}
+
+// detach stops deliveries to a gateway that may be dead: without acknowledgements they would be lost.
+func (r *Relay) detach(f *feed) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if f.feed == f {
+		f.drop()
+		for _, in := range f.inlets {
+			in.reportLocked(true)
+		}
+	}
 }
 
 func (p *remote) drop() {

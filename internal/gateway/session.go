@@ -176,13 +176,14 @@ func (s *Session) retireLocked(offset uint64, channels []record.Unfinished) {
 }
 
 // addLocked reports whether there were no events before.
-func (s *Session) addLocked(events *queue.Events) bool {
-	if s.events != nil {
+func (s *Session) addLocked(events *queue.Events) (first bool) {
+	if first = s.events == nil; first {
+		s.events = events
+	} else {
 		s.events.Absorb(events)
-		return false
 	}
-	s.events = events
-	return true
+	s.events.Repack(s.gateway.Pool)
+	return first
 }
 
 // Collect returns the events that wait, or nil. The caller must release them.

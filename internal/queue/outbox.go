@@ -128,7 +128,7 @@ func (o *Outbox) grow(kind EventKind, bytes int) {
 
 func (o *Outbox) full() bool {
 	if r := o.relay; r != nil {
-		return r.told-r.collected+uint64(o.Size()) >= RelayWindowBytes
+		return r.absent || r.told-r.collected+uint64(o.Size()) >= RelayWindowBytes
 	}
 	return o.events != nil && (o.events.Bytes >= outboxBytes || o.events.pinned >= pinnedBytes)
 }

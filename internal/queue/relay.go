@@ -19,13 +19,11 @@ type relay struct {
 	session         uint64
 	told, collected uint64 // Events.Bytes, summed
 	replyBytes      int    // about how much of the difference is not deliveries
+	absent          bool   // its node may be gone, so nothing is delivered
 }
 
-// Relay has the events of a session go to the log from now on. If an earlier
-// leader has told it anything, nothing is delivered before a call of Collected.
-func (o *Outbox) Relay(session, told uint64) {
-	o.relay = &relay{session: session, told: told, collected: told - min(told, RelayWindowBytes)}
-}
+// Relay has the events of a session go to the log from now on. An earlier leader may have told it some.
+func (o *Outbox) Relay(session, told uint64) { o.relay = &relay{session: session, told: told} }
 
 // Session returns what Relay was given.
 func (o *Outbox) Session() uint64 { return o.relay.session }
@@ -33,13 +31,11 @@ func (o *Outbox) Session() uint64 { return o.relay.session }
 // Told returns how much a relayed outbox has sent to the log.
 func (o *Outbox) Told() uint64 { return o.relay.told }
 
-// Collected says how much of Told the client has taken.
-func (o *Outbox) Collected(total uint64) {
+// Collected says how much of Told the client has taken, and whether its node is out of touch.
+func (o *Outbox) Collected(total uint64, absent bool) {
 	r := o.relay
-	if total <= r.collected || total > r.told {
-		return
-	}
-	r.replyBytes, r.collected = max(r.replyBytes-int(total-r.collected), 0), total
+	total = min(max(total, r.collected), r.told)
+	r.replyBytes, r.collected, r.absent = max(r.replyBytes-int(total-r.collected), 0), total, absent
 	o.clogged.Store(r.replyBytes > RelayWindowBytes)
 	o.waiting.offer()
 }

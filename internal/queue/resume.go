@@ -59,10 +59,29 @@ func (o *Outbox) Redeliver(q *Queue, r *record.Deliveries, done int) (int, error
 // Absorb moves the events of other to the end, and releases it.
 func (es *Events) Absorb(other *Events) {
 	es.List, es.Posted, es.chunks = append(es.List, other.List...), append(es.Posted, other.Posted...), append(es.chunks, other.chunks...)
-	es.Bytes += other.Bytes
+	es.Bytes, es.pinned = es.Bytes+other.Bytes, es.pinned+other.pinned
 	clear(other.chunks)
 	other.chunks = other.chunks[:0]
 	other.Release()
+}
+
+// Repack copies the messages into one chunk, if they keep far more memory alive than they take.
+func (es *Events) Repack(pool *message.Pool) {
+	if es.pinned <= pinnedBytes+2*es.Bytes {
+		return
+	}
+	chunk, size := pool.Get(es.Bytes), 0
+	for i := range es.List {
+		if ref := &es.List[i].Message; ref.Chunk != nil {
+			copy(chunk.Bytes[size:], ref.Message())
+			ref.Chunk, ref.Offset, size = chunk, uint32(size), size+int(ref.Size)
+		}
+	}
+	for _, c := range es.chunks {
+		c.Release()
+	}
+	clear(es.chunks)
+	es.chunks, es.pinned = append(es.chunks[:0], chunk), len(chunk.Bytes)
 }
 
 // ReplayDelivered applies a mark of first deliveries.
