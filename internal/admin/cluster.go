@@ -37,6 +37,9 @@ type ClusterView struct {
 	Leader  string `json:"leader"`  // an address
 	Term    uint64 `json:"term"`
 	Commit  uint64 `json:"commit_index"`
+	// LastTerm and LastIndex are where the log of Self ends.
+	LastTerm  uint64 `json:"last_term"`
+	LastIndex uint64 `json:"last_index"`
 	// SpareVoters is how many more may fail. It is negative if a majority has.
 	SpareVoters int      `json:"spare_voters"`
 	Nodes       []Member `json:"nodes"`
@@ -165,6 +168,7 @@ func (a *Admin) clusterView() ClusterView {
 	})
 	return ClusterView{
 		Name: a.ClusterName(), Self: self, Problem: own.Status.Problem, Leader: s.Leader, Term: s.Term, Commit: s.Commit,
+		LastTerm: own.Status.LastTerm, LastIndex: own.Status.LastIndex,
 		SpareVoters: SpareVoters(convert(members, func(m Member) cluster.NodeStatus { return m.NodeStatus })), Nodes: members,
 	}
 }

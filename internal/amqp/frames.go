@@ -102,6 +102,9 @@ func (c *connection) handleMethod(ch *channel, payload []byte) error {
 			c.handleOnFailed(ch, wire.Frame{Type: wire.FrameMethod, Payload: payload})
 			return nil
 		}
+		if c.relayed != nil {
+			c.relayed.request = len(payload) + wire.FrameOverhead
+		}
 		if err = c.refuse(ch, c.request(ch, m), id); err == nil {
 			c.awaitWriter()
 		}

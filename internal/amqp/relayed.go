@@ -23,7 +23,9 @@ type relayed struct {
 	end        atomic.Uint64 // the offset after the input in hand
 	rehearsing bool          // that is no input, but frames that an earlier leader had not finished with
 	acting     bool
-	unfinished []*channel // and some that no longer are
+	request    int                    // the size of the frame of the last one
+	before     func() record.Progress // kept, so that an act does not allocate it
+	unfinished []*channel             // and some that no longer are
 }
 
 // errAllUnknown is for a transaction that has settled all deliveries, since a new leader cannot tell which those were.
@@ -34,7 +36,7 @@ func Carry(b *broker.Broker, logger *slog.Logger, in *gateway.Inlet) {
 	c := &connection{channels: map[uint16]*channel{}}
 	r := &relayed{connection: c, inlet: in}
 	c.InitRelayed(in.Context, in.Cancel, logger)
-	c.relayed = r
+	c.relayed, r.before = r, func() record.Progress { return r.progress(r.request) }
 	if err := r.open(b); err != nil {
 		if !errors.Is(err, engine.ErrStopped) { // the gateway will ask the next leader
 			in.Refuse(endingOf(blame(err, wire.IDConnectionOpen)))
@@ -107,7 +109,7 @@ func (r *relayed) converse() (err error) {
 }
 
 func (r *relayed) enter() {
-	r.session.Enter()
+	r.session.Enter(r.before)
 	r.acting = true
 }
 
@@ -117,6 +119,11 @@ func (r *relayed) offset() uint64 { return r.end.Load() - uint64(len(r.Socket.Bu
 // leave ends the act with all the frames that have been read carried out, but for the last few bytes of them.
 func (r *relayed) leave(undone int) {
 	r.Client.Submit()
+	r.acting = false
+	r.session.Leave(r.progress(undone))
+}
+
+func (r *relayed) progress(undone int) record.Progress {
 	p := record.Progress{Input: r.offset() - uint64(undone)}
 	r.unfinished = slices.DeleteFunc(r.unfinished, func(ch *channel) bool {
 		ch.listed = ch.unfinished() && !ch.Failed() && r.channels[ch.number] == ch
@@ -125,8 +132,7 @@ func (r *relayed) leave(undone int) {
 	for _, ch := range r.unfinished {
 		p.Unfinished = append(p.Unfinished, record.Unfinished{Channel: ch.number, Since: ch.since})
 	}
-	r.acting = false
-	r.session.Leave(p)
+	return p
 }
 
 func (ch *channel) unfinished() bool { return ch.expect != wire.FrameMethod || ch.uncommitted }

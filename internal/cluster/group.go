@@ -15,6 +15,7 @@ import (
 	"github.com/warren/warren/internal/checkpoint"
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/fifo"
+	"github.com/warren/warren/internal/vfs"
 )
 
 // A follower stands for election after 0.6 to 1.2 s of silence.
@@ -45,23 +46,24 @@ type group struct {
 	strangers map[uint64]string // the addresses of nodes whose membership is not committed here yet
 	unsynced  fifo.List[unsynced]
 
-	term, leader uint64
-	ledAt        time.Time     // when there last was a leader
-	changed      chan struct{} // closed when the leader or the members next change
-	committed    uint64        // and synced here
-	applied      uint64
-	current      uint64     // what the leader had committed when this node came back; 0 until it has said
-	proposals    *proposals // of the engine, while it leads
-	batches      fifo.List[uint64]
-	engine       *engine.Engine // or nil
-	fetching     bool           // a snapshot
-	staged       *checkpoint.Manifest
+	term, leader       uint64
+	ledAt              time.Time     // when there last was a leader
+	changed            chan struct{} // closed when the leader or the members next change
+	committed          uint64        // and synced here
+	applied            uint64
+	current            uint64     // what the leader had committed when this node came back; 0 until it has said
+	proposals          *proposals // of the engine, while it leads
+	batches            fifo.List[uint64]
+	engine             *engine.Engine // or nil
+	stuck              bool           // the engine has applied nothing for long, though there is more
+	leftovers, tidying bool           // of a snapshot may be staged, and are being deleted
+	fetching           bool           // a snapshot
+	staged             *checkpoint.Manifest
 }
 
 // unsynced is what Raft wants said once the journal is durable up to an index.
 type unsynced struct {
 	index     uint64
-	since     time.Time
 	responses []*pb.Message
 }
 
@@ -71,16 +73,16 @@ var (
 	errRemoved  = errors.New("this node has been removed from the cluster")
 )
 
-func (m *Member) openGroup(head *checkpoint.Head) (g *group, err error) {
+func (m *Member) openGroup(head *checkpoint.Head, salvage func(error)) (g *group, err error) {
 	g = &group{
 		member: m, moved: make(chan struct{}, 1), due: make(chan struct{}, 1), changed: make(chan struct{}),
-		peers: map[uint64]*peer{}, strangers: map[uint64]string{}, ledAt: time.Now(),
+		peers: map[uint64]*peer{}, strangers: map[uint64]string{}, ledAt: time.Now(), leftovers: true,
 	}
 	g.mu.Lock() // the journal may report at once
 	defer g.mu.Unlock()
 	g.ctx, g.halt = context.WithCancelCause(m.ctx)
 	o := &m.options
-	if g.store, err = openStore(o.Disk, head, cmp.Or(o.Engine.Sizes.JournalFile, 16<<20), o.TailBytes, observer{g}); err != nil {
+	if g.store, err = openStore(o.Disk, head, cmp.Or(o.Engine.Sizes.JournalFile, 16<<20), o.TailBytes, observer{g}, salvage); err != nil {
 		g.halt(err)
 		return nil, err
 	}
@@ -195,7 +197,7 @@ func (g *group) persistLocked(m *pb.Message) {
 	case m.GetSnapshot() != nil:
 		g.halt(errSnapshot)
 	case mustSync:
-		g.unsynced.Push(unsynced{s.write(m.GetEntries()), time.Now(), m.GetResponses()})
+		g.unsynced.Push(unsynced{s.write(m.GetEntries()), m.GetResponses()})
 	case last != nil:
 		last.responses = append(last.responses, m.GetResponses()...)
 	default:
@@ -257,7 +259,7 @@ func (g *group) noteLeaderLocked() {
 
 // askHowFarLocked lets a node that has been away tell when it has caught up.
 func (g *group) askHowFarLocked() {
-	if g.current == 0 && g.leader != raft.None {
+	if g.current == 0 && g.leader != raft.None && !g.fetching {
 		g.raft.ReadIndex([]byte{1})
 	}
 }
@@ -300,7 +302,7 @@ type storage struct {
 }
 
 // Entries implements raft.Storage. For a follower that lags it reads the journal
-// under the group's lock, a few megabytes at a time.
+// under the group's lock, a few megabytes at a time. What is not committed is always in memory.
 func (s storage) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
 	if lo < s.first {
 		return nil, raft.ErrCompacted
@@ -311,7 +313,9 @@ func (s storage) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
 	}
 	recalled, err := s.planRecall(lo).run()
 	if err != nil {
-		s.group.halt(err)
+		if !vfs.IsExhausted(err) { // which passes, and the follower has no use for the snapshot that it is offered meanwhile
+			s.group.halt(err)
+		}
 		return nil, raft.ErrCompacted // Raft panics at any other error
 	}
 	s.recalled = [2][]*pb.Entry{recalled, s.recalled[0]}

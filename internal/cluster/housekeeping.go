@@ -15,7 +15,7 @@ const (
 	reachableWithin = time.Second
 	// Without a leader for this long, a node asks the others whether it is still a member.
 	doubtAfter = 2 * time.Second
-	// A leader whose disk has left a write unsynced for this long hands over, since it confirms nothing meanwhile.
+	// A node whose disk or engine has made no progress for this long hands over, and sends its clients elsewhere.
 	stalledAfter = 3 * time.Second
 )
 
@@ -23,15 +23,22 @@ const (
 func (g *group) keepHouse() {
 	var committed uint64 // a round ago
 	var probed time.Time
+	var watch progressWatch
 	for sleep(g.ctx, houseInterval) {
 		var ready uint64
-		var leaderless bool
+		var leaderless, tidy bool
 		g.do(func() {
 			g.askHowFarLocked() // again, since the answer may have been lost
-			g.escapeStallLocked()
+			g.escapeStallLocked(&watch)
+			tidy = g.leftovers && !g.fetching && g.current != 0 && g.applied >= g.current
+			g.tidying = tidy
 			ready, committed = g.reviewFollowersLocked(committed), g.committed
 			leaderless = g.leader == raft.None && time.Since(g.ledAt) > doubtAfter
 		})
+		if tidy {
+			err := unstage(g.store.disk, nil)
+			g.do(func() { g.leftovers, g.tidying = err != nil, false })
+		}
 		if ready != 0 {
 			g.promote(ready)
 		}
@@ -65,11 +72,29 @@ func (g *group) reviewFollowersLocked(index uint64) (ready uint64) {
 	return ready
 }
 
-func (g *group) escapeStallLocked() {
-	if u := g.unsynced.Front(); u != nil && time.Since(u.since) > stalledAfter {
-		if to, err := g.successorLocked(""); err == nil {
-			g.raft.TransferLeader(to.ID)
-		}
+// progressWatch counts rounds, not time, so that a pause of the whole process is no stall.
+type progressWatch struct {
+	applied uint64
+	stalled time.Duration
+}
+
+func (g *group) escapeStallLocked(w *progressWatch) {
+	if w.stalled += houseInterval; g.applied != w.applied || g.applied >= g.store.hard.commit {
+		*w = progressWatch{applied: g.applied}
+	}
+	if stuck := w.stalled > stalledAfter; stuck != g.stuck {
+		g.stuck = stuck
+		nudge(g.moved)
+	}
+	if g.stuck {
+		g.member.publish(View{})
+		g.stepAsideLocked()
+	}
+}
+
+func (g *group) stepAsideLocked() {
+	if to, err := g.successorLocked(""); err == nil {
+		g.raft.TransferLeader(to.ID)
 	}
 }
 

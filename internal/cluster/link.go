@@ -62,12 +62,16 @@ const (
 	forSnapshot Purpose = "snapshot"
 )
 
+// protocol is the version of all that nodes say to each other. One that changes it must go on speaking this until all can.
+const protocol = 1
+
 // Hello is the first thing on a link, from the node that has dialled it.
 type Hello struct {
-	Purpose Purpose `json:"purpose"`
-	Cluster string  `json:"cluster"`
-	Address string  `json:"address"`
-	Name    string  `json:"name"`
+	Protocol int     `json:"protocol"`
+	Purpose  Purpose `json:"purpose"`
+	Cluster  string  `json:"cluster"`
+	Address  string  `json:"address"`
+	Name     string  `json:"name"`
 }
 
 // Link is an encrypted connection to a node that has the secret.
@@ -151,7 +155,7 @@ func (m *Member) Dial(ctx context.Context, address string, purpose Purpose) (*Li
 		return nil, err
 	}
 	raw := newRawConn(conn)
-	l := &Link{tls.Client(raw, m.tls), Hello{purpose, m.clusterID(), m.options.Address, m.options.Name}, raw}
+	l := &Link{tls.Client(raw, m.tls), Hello{protocol, purpose, m.clusterID(), m.options.Address, m.options.Name}, raw}
 	if err = l.HandshakeContext(ctx); err == nil {
 		err = Send(l, &l.Hello)
 	}
@@ -215,7 +219,9 @@ func (m *Member) greet(conn net.Conn) {
 	stop := context.AfterFunc(m.ctx, func() { _ = l.Close() })
 	_ = l.SetDeadline(time.Now().Add(2 * dialTimeout))
 	err := Receive(io.LimitReader(l, maxHelloBytes), &l.Hello)
-	if stop(); err == nil && l.Hello.Purpose != forProbe && l.Hello.Cluster != m.clusterID() {
+	if stop(); err == nil && l.Hello.Protocol != protocol {
+		err = fmt.Errorf("%s speaks version %d of the cluster's protocol, and this node %d; upgrade the older", l.Hello.Address, l.Hello.Protocol, protocol)
+	} else if err == nil && l.Hello.Purpose != forProbe && l.Hello.Cluster != m.clusterID() {
 		err = fmt.Errorf("%s belongs to another cluster", l.Hello.Address)
 	}
 	if err != nil {

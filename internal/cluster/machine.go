@@ -7,6 +7,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warren/warren/internal/engine"
+	"github.com/warren/warren/internal/vfs"
 )
 
 // applyBytes is how much a follower applies between two looks at who leads.
@@ -45,7 +46,7 @@ func (g *group) runEngine() (err error) {
 	g.setEngine(nil)
 	member.publish(View{})
 	m.service.Close()
-	if failure := m.engine.Close(); failure != nil {
+	if failure := m.engine.Close(); failure != nil && !errors.Is(failure, engine.ErrStopped) {
 		return failure
 	}
 	return err
@@ -115,7 +116,10 @@ func (m *machine) tell(outputs []engine.Output) {
 
 func (m *machine) follow(committed uint64) error {
 	entries, err := m.entries(m.applied+1, committed+1)
-	if err != nil {
+	if vfs.IsExhausted(err) {
+		sleep(m.ctx, retryInterval)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	var outputs []engine.Output

@@ -173,7 +173,7 @@ func (m *Member) run() error {
 
 // takePart returns nil when it has installed a snapshot.
 func (m *Member) takePart(head *checkpoint.Head) error {
-	g, err := m.openGroup(head)
+	g, err := m.openGroup(head, nil)
 	if err != nil {
 		return err
 	}

@@ -110,6 +110,10 @@ func (m *Member) Rename(ctx context.Context, address, name string) error {
 		if !listed || n.Name == name {
 			return nil, nil
 		}
+		if namesake, taken := members.named(name); taken {
+			m.logger.Warn("two nodes have the same name; set RABBITMQ_NODENAME", "name", name, "node", address, "other", namesake.Address)
+			return nil, fmt.Errorf("%w: the name %s is taken", ErrRefused, name)
+		}
 		n.Name = name
 		return members.put(n), nil
 	})
@@ -194,6 +198,7 @@ func (m *Member) Status() Status {
 	defer g.mu.Unlock()
 	members, lag := g.store.membership(), map[uint64]uint64{}
 	g.eachFollowerLocked(func(id uint64, p tracker.Progress) { lag[id] = g.committed - min(p.Match, g.committed) })
+	s.LastTerm, s.LastIndex = termAt(g.store.terms, g.store.last), g.store.last
 	s.Term, s.Commit, s.Leader = g.term, g.committed, g.leaderAddressLocked()
 	for _, n := range members.Nodes {
 		status := NodeStatus{Address: n.Address, Name: n.Name, Role: Follower, Reachable: g.reachableLocked(n.ID), LagEntries: lag[n.ID]}
@@ -218,6 +223,8 @@ func (m *Member) Status() Status {
 		s.Problem = "this node cannot reach a majority of the cluster, or an election is under way"
 	case members.Forming:
 		s.Problem = "the cluster is forming, and a majority of its nodes has yet to join"
+	case g.stuck:
+		s.Problem = "this node does not get on with the log; check its disk"
 	case !serving:
 		s.Problem = "this node is catching up with the leader"
 	default:
@@ -235,7 +242,7 @@ func (g *group) leaderAddressLocked() string {
 
 func (g *group) viewLocked() View {
 	address := g.leaderAddressLocked()
-	if address == "" || g.store.membership().Forming || g.fetching || g.current == 0 || g.applied < g.current {
+	if address == "" || g.store.membership().Forming || g.fetching || g.stuck || g.current == 0 || g.applied < g.current {
 		return View{}
 	}
 	return View{Leader: address, Term: g.term, Self: g.leadsLocked()}

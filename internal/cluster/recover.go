@@ -21,7 +21,10 @@ func Recover(disk vfs.FS, logger *slog.Logger) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, dirLock.Close()) }()
-	m := &Member{ctx: context.Background(), logger: logger, options: Options{Disk: disk, Engine: engine.Options{Logger: logger}}}
+	// No checkpoint comes of itself, since that would give up at a damaged segment, which `warren check` can repair afterwards.
+	const never = 1 << 50
+	sizes := engine.Sizes{Spill: never, Journal: never, Slack: never}
+	m := &Member{ctx: context.Background(), logger: logger, options: Options{Disk: disk, Engine: engine.Options{Logger: logger, Sizes: sizes}}}
 	head, err := m.survey()
 	if err != nil {
 		return err
@@ -29,7 +32,9 @@ func Recover(disk vfs.FS, logger *slog.Logger) (err error) {
 	if head == nil || head.Replica == nil {
 		return fmt.Errorf("%s is not the directory of a cluster's node, so there is nothing to recover", disk.Path(""))
 	}
-	g, err := m.openGroup(head)
+	g, err := m.openGroup(head, func(err error) {
+		logger.Warn("the log is damaged, and all that it holds from there on is lost", "cause", err)
+	})
 	if err != nil {
 		return err
 	}
@@ -62,7 +67,7 @@ func (g *group) applyAll() (err error) {
 		err = m.follow(g.store.last)
 	}
 	if err == nil {
-		err = m.engine.Checkpoint()
+		err = m.engine.Save()
 	}
 	return errors.Join(err, m.engine.Close())
 }

@@ -72,14 +72,13 @@ func (m *Member) sendSnapshots(l *Link) {
 		return
 	}
 	g.mu.Lock()
-	e, voters := g.engine, len(g.store.membership().confState().GetVoters())
+	e := g.engine
 	g.mu.Unlock()
 	switch {
 	case e == nil:
-	case w.Damage != "" && voters > 1:
-		e.Condemn(errors.New(w.Damage))
-	case w.Damage != "":
-		m.logger.Error("no node can join, since this one's data is damaged; stop it, and run `warren cluster recover` and `warren check --repair`", "cause", w.Damage)
+	case w.Damage != "": // it keeps its vote, without which there may be no majority until the other has joined
+		m.logger.Error("a node has found this one's snapshot damaged; run `warren check` here", "node", l.Hello.Address, "cause", w.Damage)
+		g.do(g.stepAsideLocked)
 	default:
 		m.transfers.Store(l.Hello.Address, t)
 		defer m.transfers.CompareAndDelete(l.Hello.Address, t)
@@ -139,10 +138,10 @@ func (m *Member) readFile(name string, read func(*io.SectionReader) error) error
 
 // fetchLocked stages the leader's snapshot in the background, and then has Raft decide whether to take it.
 func (g *group) fetchLocked(m *pb.Message, address string) {
-	if g.fetching {
+	if g.fetching || g.tidying {
 		return
 	}
-	g.fetching = true
+	g.fetching, g.leftovers, g.current = true, true, 0
 	nudge(g.moved)
 	g.workers.Go(func() {
 		manifest, err := g.member.fetch(g.ctx, address)
@@ -227,6 +226,6 @@ func (m *Member) verify(ctx context.Context, address string, manifest *checkpoin
 		defer l.CloseWith(ctx)()
 		_ = Send(l, &wish{Damage: report.Findings[0]}) // or it will be found again
 	}
-	sleep(ctx, snapshotPatience)
+	sleep(ctx, doubtAfter)
 	return errors.Join(fmt.Errorf("the leader's data is damaged: %s", report.Findings[0]), unstage(m.options.Disk, nil))
 }

@@ -18,10 +18,13 @@ type Status struct {
 	Self   string `json:"self"`   // this node's address
 	Leader string `json:"leader"` // its address, or empty while this node knows of none
 	// Problem says why this node cannot serve clients, and is empty if it can.
-	Problem string       `json:"problem"`
-	Term    uint64       `json:"term"`
-	Commit  uint64       `json:"commit_index"`
-	Nodes   []NodeStatus `json:"nodes"` // by address
+	Problem string `json:"problem"`
+	Term    uint64 `json:"term"`
+	Commit  uint64 `json:"commit_index"`
+	// LastTerm and LastIndex are where this node's own log ends.
+	LastTerm  uint64       `json:"last_term"`
+	LastIndex uint64       `json:"last_index"`
+	Nodes     []NodeStatus `json:"nodes"` // by address
 }
 
 // NodeStatus is one node of a Status. Only the leader knows Reachable and the

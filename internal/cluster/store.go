@@ -69,7 +69,8 @@ func parseState(r *record.Replica) (s state, err error) {
 }
 
 // openStore reads the journal from a checkpoint on, and starts its next file.
-func openStore(disk vfs.FS, head *checkpoint.Head, fileBytes, tailBytes int64, observer journal.Observer) (*store, error) {
+// With salvage, damage ends the log, and salvage hears of it.
+func openStore(disk vfs.FS, head *checkpoint.Head, fileBytes, tailBytes int64, observer journal.Observer, salvage func(error)) (*store, error) {
 	saved, err := parseState(head.Replica)
 	if err != nil {
 		return nil, err
@@ -80,11 +81,14 @@ func openStore(disk vfs.FS, head *checkpoint.Head, fileBytes, tailBytes int64, o
 		terms: []termRun{{index, saved.EntryTerm}}, members: []membersFrom{{index, saved.Members}}, places: []place{{index: index + 1, mark: head.Mark}},
 	}
 	end, err := s.replay(head.Mark, tailBytes)
-	if _, isIO := errors.AsType[*fs.PathError](err); err != nil && !isIO {
-		err = fmt.Errorf("%w: %w", engine.ErrDamaged, err)
-	}
-	if err != nil {
+	switch _, isIO := errors.AsType[*fs.PathError](err); {
+	case isIO:
 		return nil, err
+	case err != nil && salvage == nil:
+		return nil, fmt.Errorf("%w: %w", engine.ErrDamaged, err)
+	case err != nil:
+		salvage(err)
+		end, s.hard.commit = head.Mark, s.first-1
 	}
 	s.written, s.placed = end.Index, false
 	s.journal, err = journal.Open(disk, journal.Options{Salt: head.Salt, FileBytes: fileBytes, End: end, Observer: observer})
@@ -119,7 +123,7 @@ func (s *store) replay(from journal.Mark, tailBytes int64) (end journal.Mark, er
 			}
 		}
 		s.add(next, entries, replay.At())
-		s.trim(0, s.last, tailBytes)
+		s.trim(0, s.hard.commit, tailBytes)
 		return nil
 	}
 	if end, err = replay.Run(s.disk); err != nil {

@@ -60,7 +60,7 @@ type storeGame struct {
 func (g *storeGame) open(t *rapid.T) {
 	manifest, err := checkpoint.ReadManifest(g.disk)
 	must(t, err)
-	g.store, err = openStore(g.disk, &manifest.Head, 256<<10, 100<<10, g.synced)
+	g.store, err = openStore(g.disk, &manifest.Head, 256<<10, 100<<10, g.synced, nil)
 	must(t, err)
 }
 

@@ -61,6 +61,9 @@ func (e *Engine) checkpointLoop() {
 // Checkpoint moves all that is live to segments, and starts the journal afresh.
 func (e *Engine) Checkpoint() error { return e.checkpoint(routine) }
 
+// Save is Checkpoint, but reads no segment.
+func (e *Engine) Save() error { return e.checkpoint(first) }
+
 // checkpoint freezes the state under the lock, and writes it while traffic goes on.
 func (e *Engine) checkpoint(o occasion) error {
 	e.storeMu.Lock()

@@ -43,8 +43,8 @@ func (e *Engine) Lead(term uint64) ([]*Session, error) {
 	for _, q := range e.Catalog.Queues() {
 		if owner := e.sessions[q.Owner]; owner != nil {
 			owner.own(q)
-		} else if q.Owner != 0 { // its client was the last leader's own
-			e.deleteQueue(q)
+		} else if q.Owner != 0 { // its session has ended, or was the last leader's own
+			q.Abandon()
 		}
 	}
 	return sessions, nil

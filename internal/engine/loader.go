@@ -7,6 +7,7 @@ import (
 	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/segment"
+	"github.com/warren/warren/internal/vfs"
 )
 
 const (
@@ -62,6 +63,8 @@ func (e *Engine) answer(load queue.Load, blocks []segment.Block, chunk *message.
 	damage, damaged := errors.AsType[*segment.Damage](err)
 	if damaged {
 		e.noteDamage(damage)
+	} else if err != nil && e.Replicated() && !vfs.IsExhausted(err) {
+		e.Condemn(err)
 	} else if err != nil {
 		e.logger.Error("cannot read messages back, and will try again; if the disk has a bad sector, stop the broker and run `warren check --repair`", "vhost", load.Queue.VHost, "queue", load.Queue.Name, "error", err)
 		e.sleep(retryInterval)

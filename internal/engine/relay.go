@@ -24,6 +24,7 @@ const retireBytes = 1 << 20
 type relay struct {
 	Origin
 	progress record.Progress
+	before   func() record.Progress
 	listed   bool // in Engine.stirred
 }
 
@@ -48,8 +49,10 @@ func (s *Session) Origin() (origin Origin, input uint64) {
 
 // Enter begins an act. Nothing is committed until Leave, so the caller must not
 // wait for anything meanwhile; and the session's requests do not, since their answers will.
-func (s *Session) Enter() {
+// One that has to wait for a queue ends the act with the progress before it, and goes on in another.
+func (s *Session) Enter(before func() record.Progress) {
 	e := s.engine
+	s.relay.before = before
 	e.floor.Lock()
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -62,9 +65,31 @@ func (s *Session) Leave(p record.Progress) {
 	defer e.floor.Unlock()
 	e.begin()
 	defer e.end()
+	s.leaveLocked(p)
+}
+
+func (s *Session) leaveLocked(p record.Progress) {
+	e := s.engine
 	e.urgent = e.urgent || p.Ending != nil || p.Input/retireBytes != s.relay.progress.Input/retireBytes
 	e.acting, s.relay.progress = false, p
 	e.noteProgress(s)
+}
+
+// yield is Engine.yield for a request that has had no effect yet.
+func (s *Session) yield() {
+	e := s.engine
+	if s.relay == nil {
+		e.yield()
+		return
+	}
+	s.leaveLocked(s.relay.before())
+	e.finishLocked()
+	e.floor.Unlock()
+	e.yield()
+	e.unlock(false)
+	e.floor.Lock()
+	e.begin()
+	e.acting = true
 }
 
 // Collected is queue.Outbox.Collected. Any goroutine may call it.

@@ -90,7 +90,7 @@ func (e *Engine) Apply(done <-chan struct{}, index uint64, entry []byte, tell bo
 	defer e.floor.Unlock()
 	e.begin()
 	defer e.end()
-	t := teller{recovery: newRecovery(e)}
+	t := teller{recovery: newRecovery(e), done: done}
 	defer t.arena.Reset()
 	err := record.Decode(entry, func(r record.Record) error {
 		if about, ok := r.(record.OfSession); ok && tell {
@@ -98,14 +98,24 @@ func (e *Engine) Apply(done <-chan struct{}, index uint64, entry []byte, tell bo
 		}
 		return t.recovery.apply(r)
 	})
-	if err != nil {
-		e.failLocked(fmt.Errorf("%w: entry %d: %w", ErrDamaged, index, err))
+	if err != nil { // half of it has been applied, which no checkpoint may keep
+		e.failLocked(blameEntry(index, err))
 		return nil, e.err
 	}
 	e.appended, e.durable = index, index
 	e.noteAppended(len(entry))
 	e.noteDurable()
 	return t.outputs, nil
+}
+
+func blameEntry(index uint64, err error) error {
+	switch {
+	case errors.Is(err, ErrStopped):
+		return err
+	case errors.Is(err, record.ErrUnknownKind): // its checksums were right
+		return fmt.Errorf("entry %d of the cluster's log has an %w; upgrade this node to the leader's version", index, err)
+	}
+	return fmt.Errorf("%w: entry %d: %w", ErrDamaged, index, err)
 }
 
 func (e *Engine) awaitCheckpoints(done <-chan struct{}) error {
@@ -125,6 +135,7 @@ func (e *Engine) awaitCheckpoints(done <-chan struct{}) error {
 // teller makes a follower's output from the records of one entry.
 type teller struct {
 	recovery
+	done     <-chan struct{}
 	outboxes map[uint64]*queue.Outbox // by session
 	outputs  []Output
 }
@@ -170,8 +181,12 @@ func (t *teller) redeliver(o *queue.Outbox, r *record.Deliveries) (err error) {
 		if done, err = o.Redeliver(q.Queue, r, done); err != nil || done == len(r.BodySizes) {
 			return err
 		}
-		if e.stopping() {
+		select {
+		case <-t.done:
 			return ErrStopped
+		case <-e.failed:
+			return ErrStopped
+		default:
 		}
 	}
 }

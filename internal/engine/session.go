@@ -111,7 +111,9 @@ func (s *Session) Close() {
 	}
 	clear(s.channels)
 	for _, q := range s.owned {
-		if e.windUp(q) && !q.Deleted() && !e.scheduler.Stopping {
+		if s.relay != nil { // its last act must not wait
+			q.Abandon()
+		} else if s.windUp(q) && !q.Deleted() && !e.scheduler.Stopping {
 			e.deleteQueue(q)
 		}
 	}
@@ -210,7 +212,7 @@ func (s *Session) Get(ch *Channel, name string, noAck bool) (bool, error) {
 		if result := q.Get(ch.Channel, noAck); result != queue.Pending {
 			return result == queue.Got, nil
 		}
-		e.yield()
+		s.yield()
 	}
 }
 

@@ -196,7 +196,7 @@ type Conditions struct {
 // DeleteQueue deletes a queue if it exists, and returns how many messages were ready.
 func (s *Session) DeleteQueue(name string, c Conditions, wait bool) (ready int, err error) {
 	err = s.decide(wait, func() (bool, error) {
-		if !s.engine.windUp(s.VHost.Queue(name)) {
+		if !s.windUp(s.VHost.Queue(name)) {
 			return false, ErrStopped
 		}
 		q := s.VHost.Queue(name)
@@ -220,13 +220,14 @@ func (s *Session) DeleteQueue(name string, c Conditions, wait bool) (ready int, 
 
 // windUp yields until a queue, which may be nil, has passed on what was
 // rejected from it. It reports false if the engine stops first.
-func (e *Engine) windUp(q *catalog.Queue) bool {
+func (s *Session) windUp(q *catalog.Queue) bool {
+	e := s.engine
 	for q != nil && !q.WindUp() {
 		if e.runQueues(); e.scheduler.Stopping {
 			return false
 		}
 		if !q.WindUp() {
-			e.yield()
+			s.yield()
 		}
 	}
 	return true

@@ -200,7 +200,7 @@ func (g *Gateway) attachHere() {
 	r := g.local
 	g.mu.Unlock()
 	if r != nil {
-		f := r.attach(g.id, g.Name, nil, func(n note) { g.workers.Go(func() { g.refuse(n) }) })
+		f := r.attach(g.id, g.member.Status().Self, nil, func(n note) { g.workers.Go(func() { g.refuse(n) }) })
 		g.setRoute(func(n note) { r.handle(f, n) })
 	}
 }

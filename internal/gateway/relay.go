@@ -27,11 +27,11 @@ type Relay struct {
 
 // remote is one run of a gateway.
 type remote struct {
-	name   string
-	inlets map[uint64]*Inlet
-	feed   *feed // or nil
-	silent time.Duration
-	alarms uint64
+	address string
+	inlets  map[uint64]*Inlet
+	feed    *feed // or nil
+	silent  time.Duration
+	alarms  uint64
 }
 
 // feed is a gateway's link. Only the notes of its latest count.
@@ -82,9 +82,9 @@ func (r *Relay) Close() {
 	r.workers.Wait()
 }
 
-func (r *Relay) remoteLocked(gateway uint64, name string) *remote {
+func (r *Relay) remoteLocked(gateway uint64, address string) *remote {
 	if r.peers[gateway] == nil {
-		r.peers[gateway] = &remote{name: name, inlets: map[uint64]*Inlet{}}
+		r.peers[gateway] = &remote{address: address, inlets: map[uint64]*Inlet{}}
 	}
 	return r.peers[gateway]
 }
@@ -114,7 +114,7 @@ func (g *Gateway) Accept(link *cluster.Link) {
 	defer link.Close()
 	defer out.stop()
 	sending.Go(out.run)
-	f := r.attach(hello.Gateway, link.Hello.Name, link, out.send)
+	f := r.attach(hello.Gateway, link.Hello.Address, link, out.send)
 	defer r.detach(f)
 	out.send(note{kind: notePing})
 	for link.SetReadDeadline(time.Now().Add(linkTimeout)) == nil {
@@ -127,15 +127,15 @@ func (g *Gateway) Accept(link *cluster.Link) {
 }
 
 // attach also ends the sessions of the node's earlier runs.
-func (r *Relay) attach(gateway uint64, name string, link *cluster.Link, answer func(note)) *feed {
+func (r *Relay) attach(gateway uint64, address string, link *cluster.Link, answer func(note)) *feed {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id, other := range r.peers {
-		if id != gateway && other.name == name {
-			r.evictLocked(id, fmt.Errorf("its node %s has restarted", name))
+		if id != gateway && other.address == address {
+			r.evictLocked(id, fmt.Errorf("its node %s has restarted", address))
 		}
 	}
-	f := &feed{r.remoteLocked(gateway, name), gateway, link, answer}
+	f := &feed{r.remoteLocked(gateway, address), gateway, link, answer}
 	f.drop()
 	f.feed, f.silent = f, 0
 	for _, in := range f.inlets {
@@ -199,7 +199,7 @@ func (r *Relay) handle(f *feed, n note) {
 		in.handleLocked(n)
 		return
 	case n.kind == noteOpen:
-		described, _ := json.Marshal(origin{f.name, n.bytes})
+		described, _ := json.Marshal(origin{f.address, n.bytes})
 		in := r.newInlet(f.remote, engine.Origin{Gateway: f.gateway, Ticket: n.ticket, Client: string(described)}, append([]byte(nil), n.bytes...))
 		in.listed = true
 		r.startLocked(in)
@@ -220,17 +220,20 @@ func (r *Relay) watch() {
 		var memory, disk error
 		r.mu.Lock()
 		for id, p := range r.peers {
-			if p.silent += pingInterval; p.silent > Patience {
-				r.evictLocked(id, fmt.Errorf("its node %s has been silent for %v", p.name, Patience))
+			if p.feed != nil && p.feed.link == nil { // the leader's own
+				continue
 			}
-			if p.feed == nil || p.feed.link == nil {
+			if p.silent += pingInterval; p.silent > Patience {
+				r.evictLocked(id, fmt.Errorf("its node %s has been silent for %v", p.address, Patience))
+			}
+			if p.feed == nil {
 				continue
 			}
 			if p.feed.answer(note{kind: notePing}); p.alarms&memoryAlarm != 0 {
-				memory = fmt.Errorf("node %s is short of memory", p.name)
+				memory = fmt.Errorf("node %s is short of memory", p.address)
 			}
 			if p.alarms&diskAlarm != 0 {
-				disk = fmt.Errorf("node %s is short of disk", p.name)
+				disk = fmt.Errorf("node %s is short of disk", p.address)
 			}
 		}
 		r.mu.Unlock()

@@ -51,6 +51,12 @@ func (q *Queue) trim() {
 	}
 }
 
+// Abandon has the queue deleted as soon as it has passed on what was rejected from it.
+func (q *Queue) Abandon() {
+	q.abandoned = true
+	q.activate()
+}
+
 // watchDisuse gives up an auto-delete queue that has lost its last consumer,
 // and one that has gone unused for its x-expires.
 func (q *Queue) watchDisuse() {

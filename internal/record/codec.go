@@ -128,6 +128,9 @@ func (e *Encoder) Append(dst []byte, r Record) []byte {
 	return dst
 }
 
+// ErrUnknownKind is the error for a record that is damaged, or from a later version.
+var ErrUnknownKind = errors.New("unknown record kind")
+
 // Decode calls visit with each record of b in turn, up to the first error.
 func Decode(b []byte, visit func(Record) error) error {
 	c := codec{bytes: b, decoding: true}
@@ -135,7 +138,7 @@ func Decode(b []byte, visit func(Record) error) error {
 		k := kind(c.bytes[0])
 		r := k.new()
 		if r == nil {
-			return fmt.Errorf("unknown record kind %d", k)
+			return fmt.Errorf("%w %d", ErrUnknownKind, k)
 		}
 		c.bytes = c.bytes[1:]
 		if r.fields(&c); c.err != nil {
