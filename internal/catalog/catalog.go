@@ -129,10 +129,19 @@ func values[K comparable, V any](m map[K]V) []V {
 
 // Records returns the records that rebuild all that survives a restart, in an
 // order that Apply accepts. They never change, so they can be encoded later.
-func (c *Catalog) Records() []record.Record {
+func (c *Catalog) Records() []record.Record { return c.Freeze()() }
+
+// Freeze keeps the catalog from changing until its result is called, which returns Records.
+func (c *Catalog) Freeze() func() []record.Record {
 	c.mu.RLock()
-	defer c.mu.RUnlock()
-	var records []record.Record
+	return func() []record.Record {
+		defer c.mu.RUnlock()
+		return c.recordsLocked()
+	}
+}
+
+func (c *Catalog) recordsLocked() []record.Record {
+	records := make([]record.Record, 0, len(c.settings)+len(c.queues))
 	for _, owners := range []bool{true, false} {
 		for key, s := range c.settings {
 			if (key.Kind == kindVHost || key.Kind == kindUser) == owners {

@@ -51,9 +51,9 @@ type operation struct {
 func (b *Batch) Empty() bool { return len(b.operations) == 0 }
 
 const (
-	heavyWeight = 32 << 10 // about half a millisecond
+	heavyWeight = 16 << 10 // about half a millisecond
 	// An operation that does not merge with its neighbour misses the cache, and may need a record of its own.
-	operationWeight = 32
+	operationWeight = 64
 	copyBytes       = 18
 )
 

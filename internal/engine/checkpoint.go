@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/warren/warren/internal/checkpoint"
+	"github.com/warren/warren/internal/record"
 	"github.com/warren/warren/internal/vfs"
 )
 
@@ -96,23 +97,43 @@ func (e *Engine) checkpoint(o occasion) error {
 	return errors.Join(err, e.sweep())
 }
 
+// freeze returns the state at one moment. Only noting that moment needs the lock throughout.
 func (e *Engine) freeze(o occasion) (state *checkpoint.State, index uint64, err error) {
 	e.floor.Lock()
-	defer e.floor.Unlock()
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.err != nil || e.closed && o != final {
+	if e.floor.Unlock(); e.err != nil || e.closed && o != final {
+		e.mu.Unlock()
 		return nil, 0, ErrStopped
 	}
-	state = &checkpoint.State{Clean: o == final, LastQueue: e.lastQueue, Topology: e.Catalog.Records()}
+	state, index = &checkpoint.State{Clean: o == final, LastQueue: e.lastQueue}, e.appended
+	var sessions []record.Record
 	if e.Replicated() {
-		state.Topology = e.roster.Records(state.Topology)
+		sessions = e.roster.Records(nil)
 	}
-	for _, q := range e.Catalog.Stores() {
-		state.Lanes = q.Snapshot(state.Lanes)
-	}
+	s, topology := &e.scheduler, e.Catalog.Freeze()
+	s.Freeze()
 	e.noteFreeze()
-	return state, e.appended, nil
+	e.mu.Unlock()
+
+	state.Topology = append(topology(), sessions...)
+	queues := e.Catalog.Stores()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	work := 0
+	for _, q := range queues {
+		q.Capture()
+		for _, l := range s.Captured {
+			work += l.Work()
+		}
+		if state.Lanes, s.Captured = append(state.Lanes, s.Captured...), emptied(s.Captured); work >= workPerTurn {
+			e.mu.Unlock()
+			e.makeWay()
+			work = 0
+			e.mu.Lock()
+		}
+	}
+	state.Lanes, s.Captured = append(state.Lanes, s.Captured...), nil // all may have been deleted meanwhile
+	return state, index, nil
 }
 
 func (e *Engine) writeState(state *checkpoint.State, index uint64, o occasion) (c checkpoint.Compaction, err error) {
@@ -152,20 +173,26 @@ func (e *Engine) writeState(state *checkpoint.State, index uint64, o occasion) (
 	return c, e.store.Commit(state)
 }
 
-// lanesPerTurn keeps a checkpoint of many queues from holding the lock for long.
-const lanesPerTurn = 256
+// workPerTurn, in messages, keeps a checkpoint from holding the lock for long.
+const workPerTurn = 16 << 10
 
 func (e *Engine) thaw(state *checkpoint.State, committed, again bool, o occasion) {
+	defer func() {
+		for _, l := range state.Lanes {
+			l.Abort()
+		}
+	}()
 	e.begin()
 	defer e.end()
-	for i, l := range state.Lanes {
-		if !committed {
-			l.Abort()
-			continue
-		}
-		if l.Commit(); i%lanesPerTurn == lanesPerTurn-1 {
-			e.end()
-			e.begin()
+	for i, work := 0, 0; committed && i < len(state.Lanes); i++ {
+		l := state.Lanes[i]
+		l.Commit()
+		for more := true; more; {
+			more = l.Evict(workPerTurn)
+			if work += min(l.Work(), workPerTurn); work >= workPerTurn {
+				e.nextTurn()
+				work = 0
+			}
 		}
 	}
 	e.noteThaw(committed, e.store.ManifestBytes)

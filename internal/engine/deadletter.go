@@ -40,14 +40,46 @@ func (e *Engine) forwardDeadLetters() {
 	s.DeadLetters, e.overflow = emptied(s.DeadLetters), emptied(e.overflow)
 }
 
+// largeLetterBytes is the size from which a dead letter is made outside the lock.
+const largeLetterBytes = 1 << 20
+
 func (e *Engine) forwardOne(d queue.DeadLetter) {
-	q := e.Catalog.QueueByID(d.Queue.ID)
-	if q.Type == queue.DelaysOfExchange {
+	switch q := e.Catalog.QueueByID(d.Queue.ID); {
+	case q.Type == queue.DelaysOfExchange:
 		e.release(d, q)
-		return
+	case d.Held():
+		d.Hold()
+	case d.Message.Size >= largeLetterBytes && !e.closed:
+		e.forwardLater(d, q)
+	default:
+		conclude(d, e.forward(q, d.Message.Message(), d.Reason, q.Options().AtLeastOnce))
 	}
-	o := q.Options()
-	loss := e.forward(q, d.Message.Message(), d.Reason, o.AtLeastOnce)
+}
+
+func (e *Engine) forwardLater(d queue.DeadLetter, from *catalog.Queue) {
+	death := e.deathIn(from, d.Reason)
+	d.Hold()
+	d.Message.Chunk.Retain()
+	e.workers.Go(func() {
+		defer d.Message.Chunk.Release()
+		arena := message.Arena{Pool: e.Pool}
+		defer arena.Reset()
+		letter, history := death.Apply(&arena, d.Message.Message())
+		e.begin()
+		defer e.end()
+		switch {
+		case !d.Resume():
+		case from.Host.Exchange(death.Exchange) == nil:
+			conclude(d, d.Reason)
+		default:
+			conclude(d, e.send(from, letter, history, from.Options().AtLeastOnce))
+		}
+	})
+}
+
+// conclude deals with the original, given what forward has returned.
+func conclude(d queue.DeadLetter, loss record.Reason) {
+	q, o := d.Queue, d.Queue.Options()
 	switch overflowed := d.Reason == record.MaxLength; {
 	case loss == d.Reason && (!overflowed || o.AtLeastOnce):
 		d.Park(fmt.Sprintf("its dead-letter exchange %q does not exist", o.DeadLetterExchange))
@@ -62,20 +94,28 @@ func (e *Engine) forwardOne(d queue.DeadLetter) {
 // forward publishes a dead letter. If no queue takes it, it returns why:
 // the reason itself when the exchange does not exist. Otherwise it returns 0.
 func (e *Engine) forward(from *catalog.Queue, m message.Message, reason record.Reason, final bool) (loss record.Reason) {
-	o := from.Options()
-	if from.Host.Exchange(o.DeadLetterExchange) == nil {
+	if from.Host.Exchange(from.Options().DeadLetterExchange) == nil {
 		return reason
 	}
-	letter := message.Death{
-		Queue: from.Name, Reason: reason.String(), TimeMillis: e.scheduler.Now(),
+	death := e.deathIn(from, reason)
+	letter, history := death.Apply(&e.arena, m)
+	return e.send(from, letter, history, final)
+}
+
+func (e *Engine) deathIn(q *catalog.Queue, reason record.Reason) message.Death {
+	o := q.Options()
+	return message.Death{
+		Queue: q.Name, Reason: reason.String(), TimeMillis: e.scheduler.Now(),
 		Exchange: o.DeadLetterExchange, Rekey: o.RekeysDeadLetters, Key: o.DeadLetterKey,
 	}
-	ref, history := letter.Apply(&e.arena, m)
+}
+
+func (e *Engine) send(from *catalog.Queue, ref message.Ref, history wire.Value, final bool) (loss record.Reason) {
 	if from.Type == queue.Quorum {
 		ref.Message().Mark(message.Persistent) // it was stored here whatever its delivery mode, and must stay so
 	}
 	// Were it delivered before the move is durable, a crash could have it die and be delivered a second time, as new.
-	e.admission.terms = terms{hold: from.Keeps(m), mayRefuse: true, final: final, history: history}
+	e.admission.terms = terms{hold: from.Keeps(ref.Message()), mayRefuse: true, final: final, history: history}
 	v := e.admit(from.Host, ref, nil, false)
 	switch {
 	case v.copies > 0: // the copies that only some of its queues did not get

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -129,6 +130,16 @@ func (e *Engine) end() uint64 {
 	e.unlock(true)
 	return index
 }
+
+// nextTurn lets others have the lock in the middle of a long job.
+func (e *Engine) nextTurn() {
+	e.end()
+	e.makeWay()
+	e.begin()
+}
+
+// makeWay is for one who will want the lock again at once, and would have it before a waiting goroutine woke.
+func (e *Engine) makeWay() { runtime.Gosched() }
 
 func abortOnPanic() {
 	if cause := recover(); cause != nil {

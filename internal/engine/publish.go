@@ -20,7 +20,7 @@ func (s *Session) Submit(b *Batch) {
 		case op.note != nil:
 			s.keepNote(op)
 		case op.exchange == nil:
-			op.settle()
+			e.settle(op)
 		default:
 			s.notePublisher()
 			e.publishRun(op, b.queues[op.from:op.to], false)
@@ -28,13 +28,18 @@ func (s *Session) Submit(b *Batch) {
 	}
 }
 
-func (op *operation) settle() {
+func (e *Engine) settle(op *operation) {
+	var err error
 	ch := op.channel
-	for i := range uint64(op.count) {
-		if err := ch.Settle(op.tag+i, op.multiple, op.outcome, ch.transactional); err != nil {
-			ch.Fail(err, op.cause)
-			return
+	for i := uint64(0); i < uint64(op.count) && err == nil; i++ {
+		if op.multiple && !ch.transactional && ch.HoldsMany() {
+			err = ch.SettleGradually(op.tag, op.outcome, e.nextTurn)
+		} else {
+			err = ch.Settle(op.tag+i, op.multiple, op.outcome, ch.transactional)
 		}
+	}
+	if err != nil {
+		ch.Fail(err, op.cause)
 	}
 }
 

@@ -107,7 +107,7 @@ func (s *Session) Close() {
 	defer e.end()
 	delete(e.sessions, s.id)
 	for _, number := range slices.Sorted(maps.Keys(s.channels)) {
-		s.channels[number].Close()
+		s.channels[number].close()
 	}
 	clear(s.channels)
 	for _, q := range s.owned {
@@ -133,8 +133,16 @@ func (s *Session) OpenChannel(number uint16) *Channel {
 func (s *Session) CloseChannel(ch *Channel) {
 	s.engine.begin()
 	defer s.engine.end()
-	ch.Close()
+	ch.close()
 	delete(s.channels, ch.Number)
+}
+
+func (ch *Channel) close() {
+	if ch.Rollback(); ch.HoldsMany() {
+		ch.Pause(true)
+		_ = ch.SettleGradually(0, queue.Requeue, ch.session.engine.nextTurn) // tag 0 is never unknown
+	}
+	ch.Close()
 }
 
 // Do runs a change to an open channel, such as one of the methods of

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"runtime"
 	"slices"
 
 	"github.com/warren/warren/internal/catalog"
@@ -60,7 +59,7 @@ func inspect[T any](e *Engine, items []T, visit func(T)) {
 		}
 		e.startLoaders()
 		e.mu.Unlock()
-		runtime.Gosched() // or this goroutine would have the lock again before a waiting one woke
+		e.makeWay()
 	}
 }
 

@@ -1,5 +1,9 @@
 package message
 
+import (
+	"slices"
+)
+
 const (
 	arenaChunkBytes = 128 << 10
 	// Larger messages get a chunk each, so that they waste no arena's tail.
@@ -21,9 +25,27 @@ func (a *Arena) Encode(e *Envelope, body []byte) Ref {
 	size := e.size() + len(body)
 	ref := a.allocate(size)
 	dst := ref.Message()
-	copy(dst[e.put(dst, size, len(body)):], body)
+	if dst = dst[e.put(dst, size, len(body)):]; len(body) <= pieceBytes {
+		copy(dst, body)
+	} else {
+		copyInPieces(dst, body)
+	}
 	return ref
 }
+
+const pieceBytes = 256 << 10
+
+// copyInPieces is for a large body. One copy cannot be interrupted, so a garbage collection would wait for it, and everything else for that.
+func copyInPieces(dst, src []byte) {
+	for piece := range slices.Chunk(src, pieceBytes) {
+		dst = copyPiece(dst, piece)
+	}
+}
+
+// copyPiece is a call, and so a place to be interrupted.
+//
+//go:noinline
+func copyPiece(dst, src []byte) (rest []byte) { return dst[copy(dst, src):] }
 
 // Copy stores a message that is already encoded.
 func (a *Arena) Copy(m Message) Ref {

@@ -1,6 +1,8 @@
 package message
 
 import (
+	"slices"
+
 	"github.com/warren/warren/internal/wire"
 )
 
@@ -21,15 +23,16 @@ func (d *Death) Apply(a *Arena, m Message) (Ref, wire.Value) {
 	exchange, key := wire.SplitAddress(address)
 	headers := properties.Headers()
 	history := d.history(exchange, key, properties)
-	headers = headers.With("x-death", history)
-	summaries := []string{"x-first-death-", "x-last-death-"}
+	from, queue, reason := wire.Value{Kind: 'S', Data: exchange}, wire.TextValue(d.Queue), wire.TextValue(d.Reason)
+	fields := []wire.Field{
+		{Name: "x-death", Value: history},
+		{Name: "x-first-death-exchange", Value: from}, {Name: "x-first-death-queue", Value: queue}, {Name: "x-first-death-reason", Value: reason},
+		{Name: "x-last-death-exchange", Value: from}, {Name: "x-last-death-queue", Value: queue}, {Name: "x-last-death-reason", Value: reason},
+	}
 	if _, again := headers.Get("x-first-death-reason"); again {
-		summaries = summaries[1:]
+		fields = slices.Delete(fields, 1, 4)
 	}
-	for _, prefix := range summaries {
-		headers = headers.With(prefix+"exchange", wire.TextValue(string(exchange))).
-			With(prefix+"queue", wire.TextValue(d.Queue)).With(prefix+"reason", wire.TextValue(d.Reason))
-	}
+	headers = headers.WithAll(fields...)
 
 	e, _ := m.envelope(d.TimeMillis)
 	e.Flags &^= Expires

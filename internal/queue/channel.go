@@ -61,7 +61,7 @@ type deferral struct {
 // NewChannel returns a channel whose events go to o.
 func NewChannel(o *Outbox, number uint16) *Channel {
 	ch := &Channel{Number: number, outbox: o}
-	ch.timer = timer{owner: ch, due: Never}
+	ch.timer, ch.waiting.room = timer{owner: ch, due: Never}, ch
 	return ch
 }
 
@@ -82,14 +82,14 @@ func (ch *Channel) SetPrefetch(count int, global bool) {
 		return
 	}
 	ch.prefetch = count
-	ch.waiting.offer()
+	ch.waiting.offer(ch.outbox.scheduler)
 }
 
 // Pause stops or resumes deliveries.
 func (ch *Channel) Pause(paused bool) {
 	ch.paused = paused
 	ch.NoteChange()
-	ch.waiting.offer()
+	ch.waiting.offer(ch.outbox.scheduler)
 }
 
 // Cancel ends a subscription, if there is one of that tag.
@@ -140,8 +140,8 @@ func (ch *Channel) Recover() { _ = ch.Settle(0, true, Requeue, false) } // tag 0
 
 func (ch *Channel) await(c *Consumer, l *lane, it item, tag uint64, timeMillis int64) {
 	ch.awaited++
-	d := ch.unacked.add()
-	d.tag, d.item, d.lane, d.consumer, d.timeMillis, d.deferred = tag, it, l, c, timeMillis, false
+	d := ch.unacked.add(tag)
+	d.item, d.lane, d.consumer, d.timeMillis, d.deferred = it, l, c, timeMillis, false
 	if c.held++; c.held == 1 {
 		c.busyMillis = timeMillis
 	}
@@ -154,62 +154,92 @@ func (ch *Channel) await(c *Consumer, l *lane, it item, tag uint64, timeMillis i
 // Settle settles the delivery with a tag, or with multiple all up to it, or
 // all for tag 0. Deferred, it takes effect at Commit.
 func (ch *Channel) Settle(tag uint64, multiple bool, outcome Outcome, deferred bool) error {
-	first, last := ch.unacked.head, len(ch.unacked.entries)-1
-	if tag != 0 || !multiple {
-		if last = ch.unacked.find(tag); last < 0 || ch.unacked.entries[last].deferred {
-			return wire.Errorf(wire.PreconditionFailed, "unknown delivery tag %d", tag)
+	s, d, err := ch.find(tag, multiple)
+	switch {
+	case err != nil:
+	case multiple:
+		ch.settleUpTo(cmp.Or(tag, ch.lastTag), outcome, deferred)
+	default:
+		ch.decide(s, d, outcome, deferred)
+		ch.unacked.tidy(s)
+	}
+	return err
+}
+
+func (ch *Channel) find(tag uint64, multiple bool) (s *sheet, d *delivery, err error) {
+	if s, d = ch.unacked.find(tag); (d == nil || d.deferred) && (tag != 0 || !multiple) {
+		err = wire.Errorf(wire.PreconditionFailed, "unknown delivery tag %d", tag)
+	}
+	return s, d, err
+}
+
+func (ch *Channel) settleUpTo(last uint64, outcome Outcome, deferred bool) {
+	var first uint64
+	if deferred { // those stay in the ledger, so each would be passed again by every later one
+		first, ch.deferredThrough = ch.deferredThrough, max(ch.deferredThrough, last)
+	}
+	for s, d := range ch.unacked.between(first, last) {
+		if !d.deferred {
+			ch.decide(s, d, outcome, deferred)
 		}
 	}
-	if !multiple {
-		first = last
-	} else if deferred && last >= first {
-		// Deferred deliveries stay in the ledger, so each would be passed again by every later one.
-		first = max(first, ch.unacked.find(ch.deferredThrough))
-		ch.deferredThrough = max(ch.deferredThrough, ch.unacked.lastOpen(last))
+}
+
+// HoldsMany reports whether settling everything would make too long a turn.
+func (ch *Channel) HoldsMany() bool { return len(ch.unacked.sheets) > 3 && len(ch.deferred) == 0 }
+
+// SettleGradually is Settle with multiple, and calls between to end one turn and begin another.
+// Meanwhile the channel gets nothing, or new messages would overtake those that are yet to be requeued.
+func (ch *Channel) SettleGradually(tag uint64, outcome Outcome, between func()) error {
+	if _, _, err := ch.find(tag, true); err != nil {
+		return err
 	}
-	for i := first; i <= last; i++ {
-		switch d := &ch.unacked.entries[i]; {
-		case d.consumer == nil || d.deferred:
-		case deferred:
-			d.deferred = true
-			ch.deferred = append(ch.deferred, deferral{d.tag, outcome})
-		default:
-			ch.finish(d, outcome)
-		}
+	last, paused := cmp.Or(tag, ch.lastTag), ch.paused
+	ch.Pause(true)
+	for ch.HoldsMany() && ch.unacked.sheets[1].first <= last {
+		ch.settleUpTo(ch.unacked.sheets[1].first-1, outcome, false)
+		between()
 	}
-	ch.unacked.tidy()
+	ch.settleUpTo(last, outcome, false)
+	ch.Pause(paused)
 	return nil
+}
+
+func (ch *Channel) decide(s *sheet, d *delivery, outcome Outcome, deferred bool) {
+	if deferred {
+		d.deferred = true
+		ch.deferred = append(ch.deferred, deferral{d.tag, outcome})
+		return
+	}
+	ch.settle(d, outcome)
+	if s.strike(d); ch.outbox.relay != nil {
+		ch.noteSettled(settled, d.tag)
+	}
 }
 
 // Commit carries out the deferred settlements.
 func (ch *Channel) Commit() error {
 	for _, f := range ch.deferred {
-		if ch.unacked.entries[ch.unacked.find(f.tag)].lane == nil {
+		if _, d := ch.unacked.find(f.tag); d.lane == nil {
 			return wire.Errorf(wire.PreconditionFailed, "delivery tag %d timed out or was released, and has been requeued; the transaction was rolled back", f.tag)
 		}
 	}
 	for _, f := range ch.deferred {
-		ch.finish(&ch.unacked.entries[ch.unacked.find(f.tag)], f.outcome)
+		s, d := ch.unacked.find(f.tag)
+		ch.decide(s, d, f.outcome, false)
+		ch.unacked.tidy(s)
 	}
 	ch.deferred, ch.deferredThrough = nil, 0
-	ch.unacked.tidy()
 	return nil
 }
 
 // Rollback makes the deferred deliveries unacknowledged again.
 func (ch *Channel) Rollback() {
 	for _, f := range ch.deferred {
-		ch.unacked.entries[ch.unacked.find(f.tag)].deferred = false
+		_, d := ch.unacked.find(f.tag)
+		d.deferred = false
 	}
 	ch.deferred, ch.deferredThrough = nil, 0
-}
-
-// finish settles a delivery and forgets its tag.
-func (ch *Channel) finish(d *delivery, outcome Outcome) {
-	ch.settle(d, outcome)
-	if ch.unacked.strike(d); ch.outbox.relay != nil {
-		ch.noteSettled(settled, d.tag)
-	}
 }
 
 // settle gives the delivery's room back, and its message its fate.
@@ -225,15 +255,15 @@ func (ch *Channel) settle(d *delivery, outcome Outcome) {
 	if !c.get {
 		ch.held--
 		c.offer()
-		if len(ch.waiting) > 0 && !ch.paused && ch.held < ch.prefetch {
-			ch.waiting.offer()
+		if ch.waiting.len() > 0 && ch.roomForMore() {
+			ch.waiting.offer(ch.outbox.scheduler)
 		}
 	}
 	q := c.Queue
 	if q.deleted {
 		return
 	}
-	if c.held == 0 && q.consumers.single == c {
+	if q.Capture(); c.held == 0 && q.consumers.single == c {
 		q.elect()
 	}
 	switch outcome {
@@ -268,8 +298,7 @@ const timeoutCheckMillis = 100
 func (ch *Channel) wake() {
 	s := ch.outbox.scheduler
 	overdue, next := map[*Consumer]error{}, int64(Never)
-	for i := range ch.unacked.entries {
-		d := &ch.unacked.entries[i]
+	for _, d := range ch.unacked.between(0, ch.lastTag) {
 		c := d.consumer
 		if d.lane == nil || overdue[c] != nil {
 			continue
@@ -294,8 +323,7 @@ func (ch *Channel) wake() {
 // known, so that a late acknowledgement does no harm.
 func (ch *Channel) TakeBack(why func(*Consumer) error) (messages int) {
 	var failure error
-	for i := range ch.unacked.entries {
-		d := &ch.unacked.entries[i]
+	for _, d := range ch.unacked.between(0, ch.lastTag) {
 		if d.lane == nil {
 			continue
 		}

@@ -131,32 +131,6 @@ func (c *Consumer) Active() bool {
 	return c.element != nil && (!c.Queue.options.SingleActiveConsumer || cs.single == c && c.level == cs.levels[0])
 }
 
-// waitingList is the consumers that wait for room in one channel or outbox.
-type waitingList []*Consumer
-
-func (w *waitingList) add(c *Consumer) {
-	if c.waiting = true; len(*w) == cap(*w) {
-		*w = slices.DeleteFunc(*w, func(c *Consumer) bool { return c.element == nil })
-		*w = slices.Grow(*w, len(*w)) // so that the next search is as far off as this one was long
-	}
-	*w = append(*w, c)
-}
-
-// offer leaves the first one's queue, which has just had its turn, until last,
-// so that a busy queue cannot starve the others.
-func (w *waitingList) offer() {
-	for _, served := range [...]bool{false, true} {
-		for _, c := range *w {
-			if (c.Queue == (*w)[0].Queue) == served {
-				c.waiting = false
-				c.offer()
-			}
-		}
-	}
-	clear(*w)
-	*w = (*w)[:0]
-}
-
 // Consumers returns how many consumers the queue has.
 func (q *Queue) Consumers() int { return q.consumers.all.Len() }
 

@@ -26,6 +26,27 @@ func (d DeadLetter) Remove() { d.lane.forget(d.item, d.from) }
 // Park keeps the message on its queue, out of the consumers' way.
 func (d DeadLetter) Park(why string) { d.lane.park(d.item, d.from, d.Reason, why) }
 
+// Held reports that an earlier dead letter of its queue is being made, so this one must be given to Hold.
+func (d DeadLetter) Held() bool { return d.Queue.copying }
+
+// Hold keeps the message on its queue, as one that is leaving, and holds up all of the queue's dead letters until Resume.
+func (d DeadLetter) Hold() {
+	d.Queue.copying = true
+	d.lane.setAside(d.item, d.from, record.Leaving(d.Reason))
+}
+
+// Resume ends a Hold, in a later turn. It reports whether the message is still there to be removed or parked.
+func (d *DeadLetter) Resume() bool {
+	q := d.Queue
+	q.copying, d.from = false, record.Leaving(d.Reason)
+	if q.activate(); q.deleted || q.scheduler.Stopping || !d.lane.groupOf(d.from).Contains(d.item.position) {
+		return false
+	}
+	q.Capture()
+	d.lane.groupOf(d.from).remove(d.item)
+	return true
+}
+
 func (l *lane) park(it item, from record.State, reason record.Reason, why string) {
 	if l.groupOf(record.Parked(reason)).Len() == 0 {
 		flags := "--status parked"
@@ -146,7 +167,7 @@ func (l *lane) sendOff(it item, ref message.Ref, from record.State, reason recor
 func (q *Queue) sendOffLeaving() {
 	for _, l := range q.lanes {
 		for _, a := range l.aside {
-			for a.state.IsLeaving() && a.Len() > 0 {
+			for a.state.IsLeaving() && a.Len() > 0 && !q.copying {
 				position := a.Min()
 				ref := l.fetch(position)
 				if ref.Chunk == nil || !q.afford(ref) {

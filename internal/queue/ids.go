@@ -202,7 +202,7 @@ func (q *Queue) liveCount() (n int) {
 
 // dropFirst removes the first message, whose size the caller knows, without reading it.
 func (q *Queue) dropFirst(bodySize int) {
-	if l := q.laneAt(0); l.ready.Len() > 0 {
+	if l := q.laneToChange(0); l.ready.Len() > 0 {
 		it := item{l.ready.Min(), uint32(bodySize), q.stored}
 		l.ready.remove(it)
 		l.forget(it, record.Active)

@@ -170,7 +170,7 @@ func (l *lane) forgetReturns(position uint64) {
 // setAside moves a message that is in no other group any more to a parked or leaving state.
 func (l *lane) setAside(it item, from, to record.State) {
 	l.groupOf(to).add(it)
-	if it.kept {
+	if it.kept && from != to {
 		l.recordMove(it, from, to)
 	}
 }

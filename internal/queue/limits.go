@@ -28,6 +28,7 @@ func (q *Queue) Refuses(more Depth) bool { return q.MayRefuse() && q.Full(more) 
 // Full reports whether some more messages would cost the queue any, by a refusal or a drop.
 func (q *Queue) Full(more Depth) bool {
 	if q.limited() && q.over(more) {
+		q.Capture()
 		q.dispatch() // earlier messages of the same batch may have takers
 	}
 	return q.limited() && q.over(more)

@@ -124,6 +124,7 @@ func (load Load) Lose(first, end uint64, why string) {
 }
 
 func (l *lane) lose(first, end uint64) int {
+	l.queue.Capture()
 	lost := l.loseFrom(&l.ready, record.Active, first, end)
 	for _, a := range l.aside {
 		lost += l.loseFrom(&a.group, a.state, first, end)

@@ -102,7 +102,9 @@ type Outbox struct {
 
 // NewOutbox returns an empty outbox.
 func NewOutbox(s *Scheduler, wake func(inline bool)) *Outbox {
-	return &Outbox{Wake: wake, scheduler: s}
+	o := &Outbox{Wake: wake, scheduler: s}
+	o.waiting.room = o
+	return o
 }
 
 // Size returns Bytes of the events that wait.
@@ -136,10 +138,10 @@ func (o *Outbox) full() bool {
 // Collect takes the events, or nil. It reports whether consumers were waiting
 // for the room, in which case their queues must get a turn.
 func (o *Outbox) Collect() (events *Events, more bool) {
-	events, more = o.events, len(o.waiting) > 0
+	events, more = o.events, o.waiting.len() > 0
 	o.events = nil
 	o.clogged.Store(false)
-	o.waiting.offer()
+	o.waiting.offer(o.scheduler)
 	return events, more
 }
 

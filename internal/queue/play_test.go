@@ -22,7 +22,9 @@ func play(t *testing.T, script string) {
 	p := newPlayer(t)
 	for line := range strings.Lines(strings.TrimSpace(script)) {
 		command, want, _ := strings.Cut(line, "=>")
-		if got := p.turn(command); got != strings.TrimSpace(want) {
+		check := p.freeze()
+		got := p.turn(command)
+		if check(line); got != strings.TrimSpace(want) {
 			t.Fatalf("%s\n\tgives: %s", strings.TrimSpace(line), got)
 		}
 	}
@@ -33,6 +35,29 @@ func play(t *testing.T, script string) {
 	p.queue.Delete()
 	if p.pool.Clear(); p.pool.InUse() != 0 || p.FreshBytes != 0 {
 		t.Errorf("%d bytes leaked, and %d are still accounted for", p.pool.InUse(), p.FreshBytes)
+	}
+}
+
+// freeze starts a checkpoint. Its result fails unless that still has the queue as it is now.
+func (p *player) freeze() (check func(turn string)) {
+	if p.queue == nil || p.queue.deleted {
+		return func(string) {}
+	}
+	describe := func(lanes []*Snapshot) (text []byte) {
+		for _, l := range lanes {
+			l.Records(func(r record.Record) { text = new(record.Encoder).Append(text, r) })
+			text = fmt.Append(text, l.Fresh)
+			l.Abort()
+		}
+		return text
+	}
+	want := describe(p.queue.Snapshot(nil))
+	p.Freeze()
+	return func(turn string) {
+		if p.queue.Capture(); !slices.Equal(describe(p.Captured), want) {
+			p.t.Fatalf("%s\n\tchanges a checkpoint that began before it", strings.TrimSpace(turn))
+		}
+		p.Captured = nil
 	}
 }
 

@@ -37,9 +37,11 @@ type Queue struct {
 	lastUsed    int64
 	graceMillis int64 // see Release
 	timer       timer
+	epoch       uint64 // the scheduler's when it was last captured
 
 	active    bool // it is in the scheduler's list
 	loading   bool // a Load is out
+	copying   bool // a dead letter is being made outside the lock
 	abandoned bool // it is auto-delete, and its last consumer has gone
 	windingUp bool
 	deleted   bool
@@ -85,7 +87,7 @@ func (c *Counters) Died(reason, loss record.Reason) {
 // New returns an empty queue.
 func New(s *Scheduler, definition *record.Queue, options Options) *Queue {
 	q := &Queue{
-		Queue: definition, scheduler: s, lastUsed: s.now,
+		Queue: definition, scheduler: s, lastUsed: s.now, epoch: s.epoch,
 		stored: definition.Stored() || s.Replicated, quorum: definition.Type == Quorum,
 	}
 	q.keepsAll = q.quorum || s.Replicated || definition.Type == DelaysOfExchange
@@ -168,6 +170,11 @@ func (q *Queue) laneAt(priority uint8) *lane {
 	return q.lanes[at]
 }
 
+func (q *Queue) laneToChange(priority uint8) *lane {
+	q.Capture()
+	return q.laneAt(priority)
+}
+
 // quorumHighPriority is where the higher of a quorum queue's two levels begins.
 const quorumHighPriority = 5
 
@@ -183,6 +190,7 @@ func (q *Queue) laneFor(m message.Message) *lane {
 // Push appends messages that lie back to back and agree in their traits.
 // It returns where the first went. The queue retains their chunk.
 func (q *Queue) Push(messages message.Ref) record.Target {
+	q.Capture()
 	l := q.laneFor(messages.Message())
 	first := l.next
 	l.push(messages, q.Keeps(messages.Message()))
@@ -211,7 +219,7 @@ func (q *Queue) Release(t record.Target, heldMillis int64) {
 	if q.deleted {
 		return
 	}
-	l := q.laneAt(t.Priority)
+	l := q.laneToChange(t.Priority)
 	l.holds.Pop()
 	for _, span := range l.heldSpans {
 		l.deadlines.push(span)
@@ -278,6 +286,7 @@ func (q *Queue) Unacknowledged() Depth {
 
 // Purge removes the ready, delayed and parked messages, and returns how many were ready.
 func (q *Queue) Purge() int {
+	q.Capture()
 	ready := q.Ready().Messages
 	for _, l := range q.lanes {
 		l.discard(&l.ready, record.Active)
@@ -294,6 +303,7 @@ func (q *Queue) Purge() int {
 // Delete cancels the consumers and lets go of every message. Deliveries that
 // are still unacknowledged can be settled, to no effect.
 func (q *Queue) Delete() {
+	q.Capture()
 	q.deleted = true
 	for q.consumers.all.Len() > 0 {
 		q.consumers.first().cancel(true)
@@ -314,6 +324,7 @@ func (q *Queue) Advance() {
 	if q.deleted || q.scheduler.Stopping {
 		return
 	}
+	q.Capture()
 	q.sendOffLeaving()
 	q.endWaits()
 	// A step that has to wait holds up the later ones, which might otherwise

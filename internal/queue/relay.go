@@ -37,7 +37,7 @@ func (o *Outbox) Collected(total uint64, absent bool) {
 	total = min(max(total, r.collected), r.told)
 	r.replyBytes, r.collected, r.absent = max(r.replyBytes-int(total-r.collected), 0), total, absent
 	o.clogged.Store(r.replyBytes > RelayWindowBytes)
-	o.waiting.offer()
+	o.waiting.offer(o.scheduler)
 }
 
 // note adds an event that takes no room, since no client has to collect it.

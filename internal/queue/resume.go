@@ -86,7 +86,7 @@ func (es *Events) Repack(pool *message.Pool) {
 
 // ReplayDelivered applies a mark of first deliveries.
 func (q *Queue) ReplayDelivered(r *record.Delivered) {
-	l := q.laneAt(r.Priority)
+	l := q.laneToChange(r.Priority)
 	l.delivered = max(l.delivered, r.Position)
 }
 
@@ -132,9 +132,9 @@ func (ch *Channel) RestoreDeliveries(q *Queue, r *record.Deliveries, state func(
 		switch unsettled, takenBack := state(tag); {
 		case !unsettled:
 		case takenBack || q == nil:
-			*ch.unacked.add() = delivery{tag: tag, consumer: c}
+			*ch.unacked.add(tag) = delivery{tag: tag, consumer: c}
 		default:
-			l := q.laneAt(r.Priority)
+			l := q.laneToChange(r.Priority)
 			l.ready.remove(it)
 			ch.await(c, l, it, tag, r.TimeMillis)
 		}

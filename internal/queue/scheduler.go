@@ -15,7 +15,7 @@ const Never = math.MaxInt64
 // The work that queues do unasked (expiring, trimming, dead-lettering) is
 // rationed by the turn, so that a mass of it cannot hold up other queues.
 const (
-	turnBudget     = 32 << 10
+	turnBudget     = 8 << 10
 	deadLetterCost = 32  // a plain drop costs 1
 	bytesPerCost   = 256 // a dead letter is a copy
 )
@@ -50,12 +50,15 @@ type Scheduler struct {
 	Woken       []*Outbox
 	Relayed     []*Outbox // that have events to record
 	Notices     []Notice
+	Captured    []*Snapshot // see Freeze
 
 	now       int64
 	budget    int
 	congested bool
 	postponed map[*Queue]struct{}
 	active    fifo.List[*Queue]
+	offering  fifo.List[*waitingList]
+	epoch     uint64 // counts the calls of Freeze
 	timers    timerHeap
 	loads     fifo.List[Load]
 	cache     cache
@@ -101,7 +104,7 @@ func (s *Scheduler) Advance() bool {
 		q.active = false
 		q.Advance()
 	}
-	return ok
+	return ok || s.offerMore()
 }
 
 // NextTimer returns when RunTimers next has work, or Never.

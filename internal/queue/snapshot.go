@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -22,14 +21,14 @@ type Snapshot struct {
 	Before []segment.Run // Runs as they were
 	Fresh  []Span
 
-	lane    *lane
-	spilled uint64
-	kept    record.Lane
-	aside   []record.Move
-	returns map[uint64]uint32
-	retries map[uint64]retry
-	expiry  record.Deadlines
-	out     positions.Set // not ready, so no deadline need cover them; a restart makes them ready
+	lane             *lane
+	spilled, evicted uint64
+	kept             record.Lane
+	aside            []record.Move
+	returns          map[uint64]uint32
+	retries          map[uint64]retry
+	expiry           record.Deadlines
+	out              positions.Set // not ready, so no deadline need cover them; a restart makes them ready
 }
 
 // Span is messages of consecutive positions that lie back to back in memory.
@@ -38,8 +37,29 @@ type Span struct {
 	Messages message.Ref
 }
 
+// Freeze makes the present moment that of a checkpoint. It takes no time, since each queue
+// adds its lanes to Captured just before it next changes, or else when Capture is called.
+func (s *Scheduler) Freeze() { s.epoch++ }
+
+// Capture does nothing if it has been called since the last Freeze.
+func (q *Queue) Capture() {
+	if q.epoch != q.scheduler.epoch {
+		q.capture()
+	}
+}
+
+func (q *Queue) capture() {
+	s := q.scheduler
+	if q.epoch = s.epoch; !q.deleted {
+		s.Captured = q.Snapshot(s.Captured)
+	}
+}
+
+// Work returns about how many messages the snapshot took as long as.
+func (s *Snapshot) Work() int { return pageSlots + min(s.Live.Len(), int(s.kept.Next-s.spilled)) }
+
 // Snapshot appends the lanes that hold anything, and those of a stored queue
-// that do not, so that no position is used twice. Each must be given to Commit or Abort.
+// that do not, so that no position is used twice. Each must be given to Abort.
 func (q *Queue) Snapshot(dst []*Snapshot) []*Snapshot {
 	for _, l := range q.lanes {
 		if l.live.Len() > 0 || len(l.runs) > 0 || q.stored {
@@ -83,12 +103,19 @@ func (l *lane) snapshot() *Snapshot {
 // spans returns the messages in memory in [first, end), and retains the chunk of each span.
 func (l *lane) spans(first, end uint64) (spans []Span) {
 	var next uint64
-	for position, ref := range l.window.within(first, end) {
-		if len(spans) == 0 || position != next || !spans[len(spans)-1].Messages.Extend(ref) {
-			ref.Chunk.Retain()
-			spans = append(spans, Span{position, ref})
+	var last *message.Ref
+	for position, slots := range l.window.within(first, end) {
+		for i, ref := range slots {
+			switch at := position + uint64(i); {
+			case ref.Chunk == nil:
+			case last != nil && at == next && last.Extend(ref):
+				next++
+			default:
+				ref.Chunk.Retain()
+				spans = append(spans, Span{at, ref})
+				last, next = &spans[len(spans)-1].Messages, at+1
+			}
 		}
-		next = position + 1
 	}
 	return spans
 }
@@ -128,8 +155,8 @@ func (s *Snapshot) Records(yield func(record.Record)) []segment.Run {
 	return lane.Runs
 }
 
-// Commit makes Runs the lane's, and drops from memory what they now hold.
-// Unlike the other methods it needs the engine's lock.
+// Commit makes Runs the lane's. Evict must follow, and then Abort.
+// Unlike most methods it needs the engine's lock.
 func (s *Snapshot) Commit() {
 	if l := s.lane; l.queue.deleted {
 		for _, run := range s.Runs {
@@ -139,14 +166,25 @@ func (s *Snapshot) Commit() {
 		if l.ready.Len() > 0 {
 			l.noteHead(l.ready.Min(), l.window.get(l.ready.Min()))
 		}
-		l.evict(l.spilled, s.kept.Next, nil)
 		l.spilled, l.runs = s.kept.Next, s.Runs
 		// What was settled during the checkpoint has been stored for nothing.
 		if gone := s.Live.Len() - l.live.CountIn(0, l.spilled); gone > 0 {
 			l.queue.scheduler.ReclaimableBytes += int64(gone) * (s.BodyBytes/int64(s.Live.Len()) + message.MinSize)
 		}
 	}
-	s.Abort()
+}
+
+// Evict drops from memory up to some of the messages that Commit has put in runs, and
+// reports whether there are more. It needs the engine's lock.
+func (s *Snapshot) Evict(messages int) (more bool) {
+	if l := s.lane; l.live.Len() > 0 && !l.queue.deleted {
+		s.evicted = max(s.evicted, s.spilled, l.live.Min())
+		end := min(s.evicted+uint64(messages), s.kept.Next)
+		l.evict(s.evicted, end, nil)
+		s.evicted = end
+		return end < s.kept.Next
+	}
+	return false
 }
 
 // Lose gives up the messages in [first, end), and returns how many were
@@ -165,78 +203,4 @@ func (s *Snapshot) Abort() {
 		span.Messages.Chunk.Release()
 	}
 	s.Fresh = nil
-}
-
-// The methods below apply records at recovery or on a follower, when no message is unacknowledged.
-
-// Restore sets a lane up from the manifest.
-func (q *Queue) Restore(r *record.Lane) {
-	l := q.laneAt(r.Priority)
-	l.next, l.spilled, l.delivered = r.Next, r.Next, r.Delivered
-	l.mayExpire, l.latest, l.runs = r.MayExpire, Never, r.Runs
-	l.live = group{r.Live.Within(0, r.Next), r.BodyBytes, r.BodyBytes}
-	l.ready = group{l.live.Clone(), r.BodyBytes, r.BodyBytes}
-}
-
-// RestoreDeadlines follows Restore.
-func (q *Queue) RestoreDeadlines(r *record.Deadlines) {
-	l := q.laneAt(r.Priority)
-	l.latest = r.LatestMillis
-	for _, d := range r.Spans {
-		d.Count = min(d.Count, spanPositions)
-		l.deadlines.push(d)
-	}
-}
-
-// ReplayRetry applies the end of a back-off.
-func (q *Queue) ReplayRetry(r *record.Retry) {
-	q.laneAt(r.Priority).schedule(retry{item{r.Position, r.BodySize, true}, r.DueMillis})
-}
-
-// ReplayPush appends messages where a record says that they went.
-func (q *Queue) ReplayPush(t record.Target, ref message.Ref) error {
-	l := q.laneAt(t.Priority)
-	if t.Position < l.next {
-		return fmt.Errorf("%v gets position %d twice", q, t.Position)
-	}
-	l.next = t.Position // the gap was transient messages
-	l.push(ref, true)
-	return nil
-}
-
-// ReplayMove applies a change of state.
-func (q *Queue) ReplayMove(r *record.Move) {
-	l := q.laneAt(r.Priority)
-	from := l.groupOf(r.From)
-	moved := group{r.Positions, r.BodyBytes, r.BodyBytes}
-	if r.From == record.Waiting {
-		l.retries.forget(&r.Positions)
-	}
-	if r.To == record.Gone {
-		q.scheduler.SettledBytes += r.BodyBytes + int64(moved.Len())*settledOverhead
-		from.subtract(&moved)
-		l.forgetAll(&moved)
-		return
-	}
-	// After a repair, some of them may be missing.
-	missing := moved.Clone()
-	missing.Subtract(&from.Set)
-	moved.Subtract(&missing)
-	from.subtract(&moved)
-	l.groupOf(r.To).merge(&moved)
-}
-
-// ReplayReturns applies a delivery count.
-func (q *Queue) ReplayReturns(r *record.Returns) {
-	if l := q.laneAt(r.Priority); l.live.Contains(r.Position) {
-		l.setReturns(r.Position, r.Count)
-	}
-}
-
-// AssumeDelivered marks every message as a redelivery, since after a crash
-// nobody knows which of them a consumer has seen.
-func (q *Queue) AssumeDelivered() {
-	for _, l := range q.lanes {
-		l.delivered = l.next
-	}
 }

@@ -155,7 +155,7 @@ func (q *Queue) Weigh(m message.Message) Weight {
 
 // Take removes a message that the queue has.
 func (q *Queue) Take(priority uint8, position uint64, w Weight) {
-	l, it := q.laneAt(priority), w.item
+	l, it := q.laneToChange(priority), w.item
 	it.position = position
 	state, g := l.waitingIn(position)
 	g.remove(it)

@@ -16,7 +16,7 @@ func (p *player) publishMany(count int) {
 }
 
 func TestAcknowledgementsInAnyOrder(t *testing.T) {
-	const count = 3000
+	const count = 3 * sheetEntries
 	p := newPlayer(t)
 	p.turn("declare")
 	p.publishMany(count)
@@ -29,9 +29,12 @@ func TestAcknowledgementsInAnyOrder(t *testing.T) {
 		if ch.Settle(uint64(i+1), false, Ack, false) == nil {
 			t.Fatalf("tag %d was settled twice", i+1)
 		}
-		left := count - done - 1
-		if held := p.queue.Unacknowledged().Messages; held != left || len(ch.unacked.entries) > 3*left+minLedgerGaps {
-			t.Fatalf("%d are held in %d entries, want %d", held, len(ch.unacked.entries), left)
+		left, entries := count-done-1, 0
+		for _, s := range ch.unacked.sheets {
+			entries += len(s.entries)
+		}
+		if held := p.queue.Unacknowledged().Messages; held != left || entries > 3*left+minLedgerGaps*len(ch.unacked.sheets) {
+			t.Fatalf("%d are held in %d entries, want %d", held, entries, left)
 		}
 	}
 	recorded := 0
@@ -78,5 +81,42 @@ func TestMassExpiryIsSpreadOverTurns(t *testing.T) {
 	}
 	if got := p.turn("wait ms=0"); got != "drop 10 expired" {
 		t.Errorf("the next turn gives %q", got)
+	}
+}
+
+func TestRequeuingManyTakesSeveralTurnsAndKeepsTheOrder(t *testing.T) {
+	const held, count = 5 * sheetEntries, 6 * sheetEntries
+	p := newPlayer(t)
+	p.turn("declare")
+	p.publishMany(count)
+	p.turn("consume prefetch=" + strconv.Itoa(held))
+	turns := 0
+	p.outcomes = nil
+	p.report(p.channels["c"].SettleGradually(0, Return, func() { turns++; p.finish() }))
+	if p.finish(); turns < 2 || len(p.outcomes) != held {
+		t.Fatalf("%d messages came again, after %d more turns", len(p.outcomes), turns)
+	}
+	for i, outcome := range p.outcomes {
+		if want := "c " + strconv.Itoa(i) + "*"; outcome != want {
+			t.Fatalf("got %s, want %s", outcome, want)
+		}
+	}
+}
+
+func TestEveryWaitingConsumerGetsItsTurn(t *testing.T) {
+	const consumers = 5 * offerGroup
+	for _, limit := range []string{"pause", "qos global=1"} {
+		p := newPlayer(t)
+		p.turn("declare")
+		p.turn(limit)
+		for i := range consumers {
+			p.turn("consume channel=c prefetch=1 " + strconv.Itoa(i))
+		}
+		p.publishMany(2 * consumers)
+		p.finish()
+		p.turn("resume")
+		if p.turn("qos global=0"); p.queue.Unacknowledged().Messages != consumers {
+			t.Errorf("after %s, %d consumers have a message", limit, p.queue.Unacknowledged().Messages)
+		}
 	}
 }

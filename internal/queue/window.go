@@ -99,26 +99,19 @@ func (w *window) removePage(p *page) {
 	w.free.Put(p)
 }
 
-// within yields, in order, the filled slots in [first, end). The loop may
-// take them, but not put any.
-func (w *window) within(first, end uint64) iter.Seq2[uint64, message.Ref] {
-	return func(yield func(uint64, message.Ref) bool) {
+// within yields, in order, the slots in [first, end) of each page, with the
+// position of the first. The loop may remove that page, but not add any.
+func (w *window) within(first, end uint64) iter.Seq2[uint64, []message.Ref] {
+	return func(yield func(uint64, []message.Ref) bool) {
 		if first >= end {
 			return
 		}
-		visit := func(number uint64) bool {
-			p := w.pages[number]
-			if p == nil {
-				return true
-			}
-			for at := max(first, number*pageSlots); at < min(end, (number+1)*pageSlots); at++ {
-				if ref := p.slots[at%pageSlots]; ref.Chunk != nil && !yield(at, ref) {
-					return false
-				}
-			}
-			return true
-		}
 		low, high := first/pageSlots, (end-1)/pageSlots
+		visit := func(number uint64) bool {
+			p, start := w.pages[number], number*pageSlots
+			return p == nil || number < low || number > high ||
+				yield(max(first, start), p.slots[max(first, start)-start:min(end-start, pageSlots)])
+		}
 		if high-low <= 4*uint64(len(w.pages)) {
 			for number := low; number <= high && visit(number); number++ {
 			}
@@ -134,9 +127,17 @@ func (w *window) within(first, end uint64) iter.Seq2[uint64, message.Ref] {
 
 // evict drops from memory the messages in [first, end), or only those of them in a set.
 func (l *lane) evict(first, end uint64, only *positions.Set) {
-	for position := range l.window.within(first, end) {
-		if only == nil || only.Contains(position) {
-			l.queue.scheduler.letGo(l.window.take(position).Chunk)
+	for position, slots := range l.window.within(first, end) {
+		taken := 0
+		for i := range slots {
+			if c := slots[i].Chunk; c != nil && (only == nil || only.Contains(position+uint64(i))) {
+				slots[i], taken = message.Ref{}, taken+1
+				l.queue.scheduler.letGo(c)
+			}
+		}
+		p := l.window.page(position / pageSlots)
+		if p.used -= taken; p.used == 0 {
+			l.window.removePage(p)
 		}
 	}
 }

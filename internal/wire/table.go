@@ -88,17 +88,36 @@ func (t Table) Get(name string) (Value, bool) {
 // With returns a copy of t in which name has the single value v, at the place
 // of its first entry or else at the end.
 func (t Table) With(name string, v Value) Table {
-	out := make(Table, 0, len(t)+len(name)+len(v.Data)+6)
-	placed := false
-	for field, old := range t.All() {
-		if string(field) != name {
-			out = appendValue(appendShortString(out, field), old)
-		} else if !placed {
-			out, placed = AppendField(out, name, v), true
+	return t.WithAll(Field{name, v})
+}
+
+// Field is an entry of a table.
+type Field struct {
+	Name  string
+	Value Value
+}
+
+// WithAll is With for each of up to 64 fields of different names, in one pass.
+func (t Table) WithAll(fields ...Field) Table {
+	size := len(t)
+	for i := range fields {
+		size += len(fields[i].Name) + len(fields[i].Value.Data) + 6
+	}
+	out, placed := make(Table, 0, size), uint64(0)
+	place := func(i int) {
+		if placed&(1<<i) == 0 {
+			out, placed = AppendField(out, fields[i].Name, fields[i].Value), placed|1<<i
 		}
 	}
-	if !placed {
-		out = AppendField(out, name, v)
+	for name, old := range t.All() {
+		if i := slices.IndexFunc(fields, func(f Field) bool { return f.Name == string(name) }); i >= 0 {
+			place(i)
+		} else {
+			out = appendValue(appendShortString(out, name), old)
+		}
+	}
+	for i := range fields {
+		place(i)
 	}
 	return out
 }
