@@ -225,7 +225,7 @@ func (m *Member) greet(conn net.Conn) {
 		err = fmt.Errorf("%s belongs to another cluster", l.Hello.Address)
 	}
 	if err != nil {
-		if !errors.Is(err, io.EOF) && m.clusterID() != "" {
+		if !gaveUp(err) && m.clusterID() != "" {
 			m.complaints.Do(func() {
 				m.logger.Warn("refused a link on the cluster's port; if it is from a node, check that they have the same secret", "peer", conn.RemoteAddr().String(), "cause", err)
 			})
@@ -241,6 +241,12 @@ func (m *Member) greet(conn net.Conn) {
 	}
 	defer l.CloseWith(m.ctx)()
 	serve(l)
+}
+
+// gaveUp tells a node that has stopped dialling from one that was refused.
+func gaveUp(err error) bool {
+	failed, ok := errors.AsType[*net.OpError](err)
+	return ok && failed.Op != "remote error" || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.ErrClosedPipe)
 }
 
 // sleep reports false if ctx ends first.

@@ -33,6 +33,7 @@ type Inlet struct {
 	inbox     fifo.List[Input]
 	received  uint64
 	collected uint64
+	reports   int  // under way
 	absent    bool // its gateway's link has failed
 	restored  bool // and its gateway has yet to resume it
 	listed    bool
@@ -101,8 +102,10 @@ func (in *Inlet) Next() (Input, error) {
 		cause := context.Cause(in.Context)
 		r.mu.Lock()
 		input, ok := in.inbox.Pop()
-		hungUp := in.hungUp
-		r.mu.Unlock()
+		hungUp, reporting := in.hungUp, in.reports > 0
+		if r.mu.Unlock(); reporting { // so that its consumers have room for what it publishes
+			in.report()
+		}
 		switch {
 		case ok && (cause == nil || hungUp):
 			return input, nil
@@ -165,19 +168,25 @@ func (in *Inlet) handleLocked(n note) {
 
 // reportLocked has the engine told how far the client is, which must not hold up the link.
 func (in *Inlet) reportLocked(absent bool) {
-	r, s := in.relay, in.Session
-	if in.absent = absent; s == nil || r.ctx.Err() != nil {
-		return
+	if in.absent = absent; in.Session != nil && in.relay.ctx.Err() == nil {
+		in.reports++
+		in.relay.workers.Go(func() {
+			in.report()
+			in.relay.mu.Lock()
+			defer in.relay.mu.Unlock()
+			in.reports--
+			in.nudge()
+		})
 	}
-	r.workers.Go(func() {
-		in.reporting.Lock()
-		defer in.reporting.Unlock()
-		r.mu.Lock()
-		collected, absent := in.collected, in.absent
-		r.mu.Unlock()
-		s.Collected(collected, absent)
-		in.nudge()
-	})
+}
+
+func (in *Inlet) report() {
+	in.reporting.Lock()
+	defer in.reporting.Unlock()
+	in.relay.mu.Lock()
+	s, collected, absent := in.Session, in.collected, in.absent
+	in.relay.mu.Unlock()
+	s.Collected(collected, absent)
 }
 
 func (in *Inlet) pushLocked(input Input) {
