@@ -113,6 +113,7 @@ func (e *Engine) freeze(o occasion) (state *checkpoint.State, index uint64, err 
 	s, topology := &e.scheduler, e.Catalog.Freeze()
 	s.Freeze()
 	e.noteFreeze()
+	e.capturing = true
 	e.mu.Unlock()
 
 	state.Topology = append(topology(), sessions...)
@@ -133,6 +134,8 @@ func (e *Engine) freeze(o occasion) (state *checkpoint.State, index uint64, err 
 		}
 	}
 	state.Lanes, s.Captured = append(state.Lanes, s.Captured...), nil // all may have been deleted meanwhile
+	e.capturing = false
+	e.progressed.Broadcast()
 	return state, index, nil
 }
 

@@ -46,6 +46,7 @@ type pressure struct {
 	milestones            fifo.List[milestone]
 
 	checkpointing bool
+	capturing     bool // the checkpoint has yet to visit some queues
 	manifestBytes int64
 	// The counters at the last checkpoint, and at the start of the one under way.
 	last, cut   baseline

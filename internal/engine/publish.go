@@ -12,6 +12,7 @@ func (s *Session) Submit(b *Batch) {
 	e := s.engine
 	e.beginAt(b.NowMillis)
 	defer e.end()
+	e.awaitCapture(b)
 	e.scheduler.Grant(b.published, b.cost)
 	s.charge(b.cost)
 	for i := range b.operations {
@@ -25,6 +26,15 @@ func (s *Session) Submit(b *Batch) {
 			s.notePublisher()
 			e.publishRun(op, b.queues[op.from:op.to], false)
 		}
+	}
+}
+
+// awaitCapture keeps a batch for many queues from doing a checkpoint's work for them all in one turn.
+func (e *Engine) awaitCapture(b *Batch) {
+	const fewQueues = 16
+	for e.capturing && len(b.queues) > fewQueues {
+		e.progressed.Wait()
+		e.scheduler.Begin(nowMillis())
 	}
 }
 
