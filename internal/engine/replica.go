@@ -39,9 +39,8 @@ type Output struct {
 type replica struct {
 	replication Replication // nil on a single broker
 	gateway     uint64
-	// floor is held for as long as an entry is incomplete: by an act, which a long commit is on any broker, or while
-	//
-	// one is applied. It ranks above the engine's lock, and below storeMu.
+	// floor is held for as long as an entry is incomplete: by an act, which a long commit
+	// is on any broker, or while one is applied. It ranks above the engine's lock, and below storeMu.
 	floor vfs.Mutex
 
 	// The engine's lock guards these.
