@@ -26,6 +26,7 @@ type Consumer struct {
 	Channel  *Channel
 	Prefetch int // 0 is no limit
 
+	afterTag                  uint64 // its channel's last delivery before it
 	serial                    uint64
 	priority                  int64
 	timeoutMillis             int64 // 0 leaves it to the queue
@@ -148,7 +149,7 @@ func (q *Queue) Subscribe(ch *Channel, s Subscription) error {
 		return err
 	}
 	q.scheduler.lastSerial++
-	c.serial = q.scheduler.lastSerial
+	c.serial, c.afterTag = q.scheduler.lastSerial, ch.lastTag
 	ch.enrol(c)
 	if c.noteChange(); s.Announce {
 		ch.outbox.add(Subscribed, ch).Consumer = c

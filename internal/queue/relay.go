@@ -178,7 +178,7 @@ func (c *Consumer) record(on record.On) *record.Consumer {
 		return &record.Consumer{On: on, Tag: c.Tag}
 	}
 	return &record.Consumer{
-		On: on, Tag: c.Tag, Queue: c.Queue.ID, Serial: c.serial,
+		On: on, Tag: c.Tag, Queue: c.Queue.ID, Serial: c.serial, AfterTag: c.afterTag,
 		NoAck: c.NoAck, Exclusive: c.Exclusive, Revocable: c.Revocable, Prefetch: c.Prefetch, Arguments: c.Arguments,
 	}
 }

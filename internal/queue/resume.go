@@ -108,7 +108,7 @@ func (ch *Channel) restoreFailure(f *record.Ending) {
 func (ch *Channel) RestoreConsumer(q *Queue, r *record.Consumer) *Consumer {
 	c := newConsumer(q, ch, Subscription{Tag: r.Tag, NoAck: r.NoAck, Exclusive: r.Exclusive, Revocable: r.Revocable, Arguments: r.Arguments}, false)
 	_ = c.readArguments() // they have been accepted before
-	c.Prefetch, c.serial = r.Prefetch, r.Serial
+	c.Prefetch, c.serial, c.afterTag = r.Prefetch, r.Serial, r.AfterTag
 	ch.enrol(c)
 	q.scheduler.lastSerial = max(q.scheduler.lastSerial, r.Serial)
 	return c
@@ -120,19 +120,21 @@ func (c *Consumer) Resubscribe() { c.Queue.seat(c) }
 // RestoreDeliveries has a channel hold those of a record's deliveries that are
 // unsettled, in the order of their tags. Their queue is nil if it has been deleted.
 func (ch *Channel) RestoreDeliveries(q *Queue, r *record.Deliveries, state func(tag uint64) (unsettled, takenBack bool)) {
+	if q == nil { // they still take room, and can be settled
+		q = &Queue{scheduler: ch.outbox.scheduler, deleted: true}
+	}
 	c := ch.consumers[r.Consumer]
-	switch {
-	case q == nil:
-		c = &Consumer{Channel: ch}
-	case c == nil || c.Queue != q || r.Get: // it has been cancelled, or there never was one
+	if c == nil || r.Tag <= c.afterTag || r.Get { // it has been cancelled, or there never was one
 		c = newConsumer(q, ch, Subscription{Tag: r.Consumer}, r.Get)
 	}
 	for i, size := range r.BodySizes {
 		tag, it := r.Tag+uint64(i), item{r.Position + uint64(i), size, true}
 		switch unsettled, takenBack := state(tag); {
 		case !unsettled:
-		case takenBack || q == nil:
+		case takenBack:
 			*ch.unacked.add(tag) = delivery{tag: tag, consumer: c}
+		case q.deleted:
+			ch.await(c, &lane{queue: q}, it, tag, r.TimeMillis)
 		default:
 			l := q.laneToChange(r.Priority)
 			l.ready.remove(it)

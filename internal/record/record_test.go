@@ -57,7 +57,7 @@ func goldens() []golden {
 		{&Progress{on.In, 3, 4, []Unfinished{{5, 6}}, nil}, "\x17\x01\x03\x04\x01\x05\x06\x00"},
 		{&Progress{In: on.In, Ending: &Ending{320, "t", 7}}, "\x17\x01\x00\x00\x00\x01\xc0\x02\x01t\x07"},
 		{&Channel{on, true, false, true, false, 3, 4, 5, 6, "q", nil}, "\x18\x01\x02\x01\x00\x01\x00\x03\x04\x05\x06\x01q\x00"},
-		{&Consumer{on, "c", 3, 4, true, false, true, 5, table}, "\x19\x01\x02\x01c\x03\x04\x01\x00\x01\x05\x04\x01at\x01"},
+		{&Consumer{on, "c", 3, 4, 6, true, false, true, 5, table}, "\x19\x01\x02\x01c\x03\x04\x06\x01\x00\x01\x05\x04\x01at\x01"},
 		{&Deliveries{on, Target{lane, 9}, 3, "c", true, false, true, 4, 5, 6, []uint32{7, 8}}, "\x1a\x01\x02\xac\x02\x05\x09\x03\x01c\x01\x00\x01\x04\x05\x06\x02\x07\x08"},
 		{&Settled{on, positions.Range(4, 7), true}, "\x1b\x01\x02\x02\x04\x03\x01"},
 		{&Tell{on, NewsUnblocked, 3, true, "t", nil}, "\x1c\x01\x02\x08\x03\x01\x01t\x00"},

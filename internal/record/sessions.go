@@ -130,6 +130,7 @@ type Consumer struct {
 	Tag                         string
 	Queue                       uint64
 	Serial                      uint64 // orders all consumers by age
+	AfterTag                    uint64 // deliveries up to this one went to an earlier consumer, if they bear its Tag
 	NoAck, Exclusive, Revocable bool
 	Prefetch                    int
 	Arguments                   wire.Table
@@ -141,6 +142,7 @@ func (r *Consumer) fields(c *codec) {
 	c.text(&r.Tag)
 	number(c, &r.Queue)
 	number(c, &r.Serial)
+	number(c, &r.AfterTag)
 	c.flag(&r.NoAck)
 	c.flag(&r.Exclusive)
 	c.flag(&r.Revocable)
