@@ -26,8 +26,9 @@ func (c *clock) tick() int64 { return c.Add(1) }
 
 // event is a method from the broker, with its content if it has any.
 type event struct {
-	method wire.Method
-	body   []byte
+	method     wire.Method
+	properties wire.Properties
+	body       []byte
 }
 
 // connection is an AMQP client that hides nothing. A library would swallow a
@@ -139,15 +140,15 @@ func (c *connection) readEvent(r io.Reader) (number uint16, e event, err error) 
 	if e.method, err = wire.ParseMethod(first.Payload); err != nil {
 		return 0, e, err
 	}
-	if id := e.method.ID(); id != wire.IDBasicDeliver && id != wire.IDBasicReturn {
+	if id := e.method.ID(); id != wire.IDBasicDeliver && id != wire.IDBasicGetOk && id != wire.IDBasicReturn {
 		return first.Channel, e, nil
 	}
 	f, err := c.readFrame(r, wire.FrameHeader)
 	if err != nil {
 		return 0, e, err
 	}
-	size, _, err := wire.ParseContentHeader(f.Payload)
-	for err == nil && uint64(len(e.body)) < size {
+	size, properties, err := wire.ParseContentHeader(f.Payload)
+	for e.properties = properties; err == nil && uint64(len(e.body)) < size; {
 		f, err = c.readFrame(r, wire.FrameBody)
 		e.body = append(e.body, f.Payload...)
 	}

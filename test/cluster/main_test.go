@@ -28,9 +28,10 @@ var (
 
 const (
 	// patience bounds every wait for something that must happen, and is longer than any fault.
-	patience = time.Minute
-	stamp    = "15:04:05.000"
-	secret   = "a secret that only these tests know"
+	patience    = time.Minute
+	stamp       = "15:04:05.000"
+	secret      = "a secret that only these tests know"
+	quickLogins = "password_hashing_module = rabbit_password_hashing_sha256"
 )
 
 func must(t testing.TB, err error) {

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// linkBufferBytes is how much a node may write ahead of its peer. Clients'
-// sockets have no bound, so that each write is whole as on a real one.
+// linkBufferBytes is how much a node may write ahead of its peer. Clients have
+// no bound, since a channel must not hold up the others on its connection.
 const linkBufferBytes = 128 << 10
 
 // network is TCP in memory, for fake time. Bytes take a while, and wait where there is a partition.
@@ -240,7 +240,7 @@ func (s *socket) Write(b []byte) (int, error) {
 			return 0, err
 		case s.peerClosedLocked():
 			return 0, syscall.EPIPE
-		case peer.incomingBytes < linkBufferBytes || s.host.node == outside || peer.host.node == outside:
+		case peer.incomingBytes < linkBufferBytes || s.host.node == outside:
 			// Whole milliseconds let packets arrive together, which saves real time.
 			arrival := time.Now().Add(between(s.host.random, 0, time.Millisecond)).Truncate(time.Millisecond).Add(time.Millisecond)
 			peer.incoming, peer.incomingBytes = append(peer.incoming, packet{slices.Clone(b), arrival}), peer.incomingBytes+len(b)

@@ -111,7 +111,7 @@ func (ps *processes) writeSettings(p *process) (path string) {
 	lines := []string{
 		"listeners.tcp.default = " + bound(p.amqp), "mqtt.listeners.tcp.default = " + bound(p.mqtt),
 		"management.tcp.ip = " + host, "management.tcp.port = " + port,
-		"password_hashing_module = rabbit_password_hashing_sha256", ps.settings,
+		quickLogins, ps.settings,
 	}
 	if !p.single {
 		lines = append(lines, "cluster.address = "+p.cluster)

@@ -49,42 +49,14 @@ func (ps *processes) channel(node int) *channel {
 	return c.open(1)
 }
 
-const keptQueue = "kept"
-
-func numbered(i int) []byte { return (&letter{id: i, bytes: 1 << 10}).body() }
-
-// store publishes the messages with these numbers, and waits for their confirms.
 func (ps *processes) store(node, from, to int) {
 	ps.t.Helper()
-	ch := ps.channel(node)
-	confirms := ch.confirms()
-	call[*wire.QueueDeclareOk](ch, &wire.QueueDeclare{Queue: keptQueue, Durable: true})
-	for i := from; i < to; i++ {
-		confirms.expect(func() {})
-		ch.publish(&wire.BasicPublish{RoutingKey: keptQueue}, persistent(), numbered(i), nil)
-		confirms.await(100)
-	}
-	confirms.await(0)
-	must(ps.t, ch.err)
+	store(ps.t, ps.channel(node), from, to)
 }
 
-// wantStored requires just so many messages, in order. It leaves them there.
 func (ps *processes) wantStored(node, count int) {
 	ps.t.Helper()
-	ch, got := ps.channel(node), 0
-	if q := ch.inspect(keptQueue); q != nil && int(q.MessageCount) != count {
-		ps.t.Fatalf("node %d has %d messages, want %d", node, q.MessageCount, count)
-	}
-	ch.onDelivery = func(_ *wire.BasicDeliver, body []byte) {
-		if string(body) != string(numbered(got)) {
-			ch.fail("message %d is %.16x", got, body)
-		}
-		got++
-	}
-	call[*wire.BasicConsumeOk](ch, &wire.BasicConsume{Queue: keptQueue})
-	ch.until("the messages", func() bool { return got == count })
-	ch.close()
-	must(ps.t, ch.err)
+	wantStored(ps.t, ps.channel(node), count)
 }
 
 // httpStatus makes a request as guest, and returns 0 if there is no answer.

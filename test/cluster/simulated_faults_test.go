@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"bytes"
-	"context"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -12,7 +11,6 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/warren/warren/internal/cluster"
 	"github.com/warren/warren/internal/vfs"
 )
 
@@ -50,6 +48,8 @@ func (s *simulator) faults() []fault {
 		{"segments are damaged", s.damageSegments},
 		{"a node is removed and added again", s.replace},
 		{"another node joins and leaves", s.visit},
+		{"the leader dies during a change of members", s.interruptChange},
+		{"a disk fills up", s.fillDisk},
 		{"a storm", s.storm},
 	}
 }
@@ -151,6 +151,20 @@ func (s *simulator) failDisk(tr *trial) {
 	}, tr.victim())
 }
 
+// fillDisk leaves a node no room at all, for a while.
+func (s *simulator) fillDisk(tr *trial) {
+	node := tr.victim()
+	tr.note("  node %d", node)
+	disk := s.machines[node].disk
+	disk.SetCapacity(1)
+	if s.chance(50) {
+		tr.excuse(node)
+		time.Sleep(between(tr.random, 0, long))
+	}
+	time.Sleep(between(tr.random, 0, brief))
+	disk.SetCapacity(1 << 40)
+}
+
 // interruptSnapshot strikes either end, or the link, while a wiped node gets its data.
 func (s *simulator) interruptSnapshot(tr *trial) {
 	node, leader := tr.follower(), s.machines[tr.leader]
@@ -212,56 +226,12 @@ func (s *simulator) damageSegments(tr *trial) {
 	tr.bounce("kill and wipe", tr.destroy, node) // or damage that is still hidden would add up
 }
 
-func (s *simulator) change(tr *trial, what string, request func(*cluster.Member, context.Context, string) error, node int) {
-	tr.note("  %s %d", what, node)
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	if err := request(s.member(tr.leader), ctx, s.address(node)); err != nil {
-		tr.violate("node %d does not %s node %d: %v", tr.leader, what, node, err)
-	}
-}
-
-// replace removes a follower, running or not.
-func (s *simulator) replace(tr *trial) {
-	node := tr.follower()
-	if tr.excuse(node); s.chance(50) {
-		tr.each("kill", tr.kill, node)
-	}
-	s.change(tr, "remove", (*cluster.Member).Remove, node)
-	tr.awaitWhole(without(tr.nodes, node))
-	tr.rollCall(node)
-	tr.destroy(node)
-	tr.start(node)
-	tr.awaitRush()
-	s.change(tr, "add", (*cluster.Member).Add, node)
-}
-
-// visit adds a node that no settings list, lets it lead, and removes it.
-func (s *simulator) visit(tr *trial) {
-	guest, all := s.size, upTo(s.size+1)
-	tr.start(guest)
-	s.change(tr, "add", (*cluster.Member).Add, guest)
-	if tr.awaitWhole(all); tr.violated() {
-		return
-	}
-	tr.awaitRush()
-	if err := tr.transfer(tr.leader, guest); err != nil {
-		tr.violate("the new node does not take over: %v", err)
-	}
-	tr.rollCall()
-	tr.awaitRush()
-	tr.each("end", pick(tr.random, tr.kill, tr.stop), guest)
-	tr.wipe(guest)
-	if !poll(func() bool { tr.leader = agree(s, tr.nodes); return tr.leader >= 0 }) {
-		tr.violate("stuck: nobody leads after the new node")
-		tr.leader = 0
-	}
-	s.change(tr, "remove", (*cluster.Member).Remove, guest)
-}
-
 // storm overlaps faults, with no regard for majorities. Every client may be closed, but nothing lost.
 func (s *simulator) storm(tr *trial) {
-	tr.excuse(tr.nodes...)
+	if tr.excuse(tr.nodes...); s.chance(50) {
+		node := tr.victim()
+		tr.each("wipe and start", func(int) { tr.destroy(node); tr.start(node) }, node)
+	}
 	s.interfering(s.unreliable(15, 2*brief), func() {
 		for range 12 {
 			node := pick(tr.random, tr.nodes...)

@@ -31,6 +31,7 @@ func simulate(t *testing.T, seed uint64, plan func(*simulator, *trial) []fault) 
 	size, logDir := []int{5, 3}[seed%2], t.ArtifactDir()
 	synctest.Test(t, func(t *testing.T) {
 		s := newSimulator(t, seed, size, logDir)
+		s.startAll()
 		tr = newTrial(t, s, size, seed)
 		s.snapshotted()
 		tr.excusable = s.snapshotted

@@ -20,6 +20,7 @@ import (
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/node"
 	"github.com/warren/warren/internal/vfs"
+	"github.com/warren/warren/internal/wire"
 )
 
 // interference decides what becomes of a Raft message that has arrived at a node.
@@ -33,6 +34,7 @@ type simulator struct {
 	*network
 	t        *testing.T
 	size     int
+	order    []int // in which the nodes first start
 	log      *os.File
 	sizes    engine.Sizes
 	seams    cluster.Seams
@@ -80,12 +82,35 @@ func newSimulator(t *testing.T, seed uint64, size int, logDir string) *simulator
 		s.closing.Wait()
 		must(t, log.Close())
 	})
-	for _, node := range random.Perm(size) {
-		s.start(node)
-		time.Sleep(s.within(time.Second))
-	}
+	s.order = random.Perm(size)
 	return s
 }
+
+func (s *simulator) startAll() {
+	for _, node := range s.order {
+		time.Sleep(s.within(time.Second))
+		s.start(node)
+	}
+}
+
+// serveAlone runs a single broker at a node's address.
+func (s *simulator) serveAlone(number int, disk vfs.FS) *node.Node {
+	single, err := node.Start(node.Options{Config: configOf(s.t, ""), Disk: disk, Sizes: s.sizes})
+	must(s.t, err)
+	s.t.Cleanup(func() { must(s.t, single.Close()) })
+	single.Serve((&host{network: s.network, node: number}).listen(simulatedAddress(number, 5672)))
+	return single
+}
+
+func (s *simulator) connect(node int) *connection {
+	socket, err := s.dial(node)
+	must(s.t, err)
+	c, err := handshake(socket, wire.FrameMinSize, new(clock))
+	must(s.t, err)
+	return c
+}
+
+func (s *simulator) channel(node int) *channel { return s.connect(node).open(1) }
 
 func (s *simulator) within(most time.Duration) time.Duration {
 	s.mu.Lock()
@@ -121,12 +146,17 @@ func (s *simulator) transfer(leader, to int) error {
 }
 
 func (s *simulator) config(node int) config.Config {
-	settings := fmt.Sprintf("password_hashing_module = rabbit_password_hashing_sha256\ncluster.secret = %s\ncluster.address = %s\n", secret, s.address(node))
+	settings := fmt.Sprintf("cluster.secret = %s\ncluster.address = %s\n", secret, s.address(node))
 	for peer := range max(s.size, node+1) {
 		settings += fmt.Sprintf("cluster.peers.%d = %s\n", peer, s.address(peer))
 	}
-	cfg, _, err := config.Parse("settings", []byte(settings), func(string) string { return "" })
-	must(s.t, err)
+	return configOf(s.t, settings)
+}
+
+// configOf has no listener on the real network.
+func configOf(t *testing.T, settings string) config.Config {
+	cfg, _, err := config.Parse("settings", []byte(settings+quickLogins), func(string) string { return "" })
+	must(t, err)
 	cfg.Listeners = nil
 	return cfg
 }
@@ -140,7 +170,7 @@ func (s *simulator) start(number int) {
 	disk := m.disk
 	disk.Intercept(func(op vfs.Op) error {
 		if op.Kind == vfs.OpSync {
-			time.Sleep(s.within(3*time.Millisecond).Truncate(time.Millisecond))
+			time.Sleep(s.within(3 * time.Millisecond).Truncate(time.Millisecond))
 		}
 		if hook := s.diskHook.Load(); hook != nil && !m.isDown() {
 			return (*hook)(m, op)
