@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/warren/warren/internal/wire"
@@ -57,10 +56,8 @@ func consumeStored(t testing.TB, ch *channel, count int) (read func()) {
 // The backlog is larger than what a node holds for a client, so each leader has to know how far that has read.
 func TestAClientThatDoesNotReadOutlastsLeaders(t *testing.T) {
 	t.Parallel()
-	logDir := t.ArtifactDir()
-	synctest.Test(t, func(t *testing.T) {
+	inSimulator(t, *firstSeed, 3, func(t *testing.T, s *simulator) {
 		const count = 8000
-		s := newSimulator(t, *firstSeed, 3, logDir)
 		s.startAll()
 		leader, err := awaitWhole(s, upTo(3))
 		must(t, err)

@@ -4,8 +4,8 @@
 // on simulated nodes in fake time and on real processes. The usual runs are
 // short. For long ones:
 //
-//	go test ./test/cluster -run TestSimulation$ -seeds 500 -timeout 3h -v
-//	go test ./test/cluster -run TestProcesses -faults 100 -timeout 1h -v
+//	go test ./test/cluster -run "Simulation$|Invisible|Forming" -seeds 500 -timeout 3h
+//	go test ./test/cluster -run UnderPartitions -faults 100 -timeout 1h -v
 //	go test ./test/cluster -run '^$' -bench Gap -benchtime 10x
 //
 // A failure prints its seed, and -seed starts there. The seed fixes the faults

@@ -3,11 +3,9 @@ package cluster_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/warren/warren/internal/cluster"
@@ -15,30 +13,26 @@ import (
 
 // One node has a single broker's messages, and each in turn may lose power at any step of founding or joining.
 func TestFormingSurvivesPowerCuts(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+5**seeds; seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			t.Parallel()
-			logDir := t.ArtifactDir()
-			synctest.Test(t, func(t *testing.T) {
-				const count = 100
-				s, random := newSimulator(t, seed, 3, logDir), rand.New(rand.NewPCG(seed, 6))
-				first := random.IntN(3)
-				single := s.serveAlone(first, s.machines[first].disk)
-				store(t, s.channel(first), 0, count)
-				must(t, single.Close())
-				s.startAll()
-				for range 6 {
-					node := pick(random, first, random.IntN(3))
-					s.cutPowerAt(node, 1+random.IntN(40), "", func() {})
-					s.start(node)
-				}
-				leader, err := awaitWhole(s, upTo(3))
-				must(t, err)
-				must(t, s.transfer(leader, (leader+1)%3))
-				wantStored(t, s.channel(leader), count)
-			})
+	eachSeed(t, 5**seeds, func(t *testing.T, seed uint64) {
+		inSimulator(t, seed, 3, func(t *testing.T, s *simulator) {
+			const count = 100
+			random := rand.New(rand.NewPCG(seed, 6))
+			first := random.IntN(3)
+			single := s.serveAlone(first, s.machines[first].disk)
+			store(t, s.channel(first), 0, count)
+			must(t, single.Close())
+			s.startAll()
+			for range 6 {
+				node := pick(random, first, random.IntN(3))
+				s.cutPowerAt(node, 1+random.IntN(40), "", func() {})
+				s.start(node)
+			}
+			leader, err := awaitWhole(s, upTo(3))
+			must(t, err)
+			must(t, s.transfer(leader, (leader+1)%3))
+			wantStored(t, s.channel(leader), count)
 		})
-	}
+	})
 }
 
 func (s *simulator) change(tr *trial, what string, request func(*cluster.Member, context.Context, string) error, node int) {

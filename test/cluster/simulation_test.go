@@ -14,25 +14,35 @@ import (
 )
 
 func TestSimulation(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	eachSeed(t, *seeds, func(t *testing.T, seed uint64) {
+		simulate(t, seed, func(s *simulator, tr *trial) []fault {
+			kinds := chosen(slices.Concat(nodeFaults(), linkFaults(), s.faults()))
+			return tr.shuffled(kinds, cmp.Or(*faults, len(kinds)/(s.size/2))) // five nodes cost twice as much
+		}).verdict(t)
+	})
+}
+
+func eachSeed(t *testing.T, count uint64, test func(t *testing.T, seed uint64)) {
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			simulate(t, seed, func(s *simulator, tr *trial) []fault {
-				kinds := chosen(slices.Concat(nodeFaults(), linkFaults(), s.faults()))
-				return tr.shuffled(kinds, cmp.Or(*faults, len(kinds)/(s.size/2)))
-			}).verdict(t)
+			test(t, seed)
 		})
 	}
 }
 
+// inSimulator runs a test in fake time. The nodes' log is kept with -artifacts.
+func inSimulator(t *testing.T, seed uint64, size int, test func(*testing.T, *simulator)) {
+	fmt.Printf("simulating %s with -seed %d\n", t.Name(), seed) // a node's panic would lose the test's log
+	logDir := t.ArtifactDir()
+	synctest.Test(t, func(t *testing.T) { test(t, newSimulator(t, seed, size, logDir)) })
+}
+
 // simulate runs five nodes for an even seed, and otherwise three.
 func simulate(t *testing.T, seed uint64, plan func(*simulator, *trial) []fault) (tr *trial) {
-	fmt.Printf("simulating -seed %d\n", seed) // a node's panic would lose the test's log
-	size, logDir := []int{5, 3}[seed%2], t.ArtifactDir()
-	synctest.Test(t, func(t *testing.T) {
-		s := newSimulator(t, seed, size, logDir)
+	inSimulator(t, seed, []int{5, 3}[seed%2], func(t *testing.T, s *simulator) {
 		s.startAll()
-		tr = newTrial(t, s, size, seed)
+		tr = newTrial(t, s, s.size, seed)
 		s.snapshotted()
 		tr.excusable = s.snapshotted
 		tr.run(plan(s, tr)...)

@@ -114,6 +114,10 @@ func newTrial(t testing.TB, f fleet, size int, seed uint64) *trial {
 
 // shuffled returns so many faults, with none repeated until all have had their turn.
 func (tr *trial) shuffled(kinds []fault, count int) (all []fault) {
+	if len(kinds) == 0 {
+		tr.violate("no fault's name contains %q", *only)
+		return nil
+	}
 	for len(all) < count {
 		for _, i := range tr.random.Perm(len(kinds)) {
 			all = append(all, kinds[i])

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/warren/warren/internal/vfs"
@@ -17,13 +16,9 @@ import (
 // The ledger knows few features, and this knows no rules: it sends the same random requests to a
 // single broker and to a cluster whose leader keeps changing, and their answers must be the same.
 func TestChangesOfLeaderAreInvisible(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			t.Parallel()
-			logDir := t.ArtifactDir()
-			synctest.Test(t, func(t *testing.T) { compareTwins(t, seed, newSimulator(t, seed, 3, logDir)) })
-		})
-	}
+	eachSeed(t, *seeds, func(t *testing.T, seed uint64) {
+		inSimulator(t, seed, 3, func(t *testing.T, s *simulator) { compareTwins(t, seed, s) })
+	})
 }
 
 const twinSteps = 400
@@ -211,7 +206,7 @@ func (tw *twin) settle() {
 }
 
 func (tw *twin) request(step int) {
-	declaration, rarely := pick(tw.random, twinQueues()...), func() bool { return tw.random.IntN(6) == 0 }
+	declaration := pick(tw.random, twinQueues()...)
 	queue, consumer := declaration.Queue, pick(tw.random, "a", "b", "c")
 	switch chance := tw.random.IntN(20); {
 	case chance < 7 && slices.Contains(tw.consumers, consumer):
@@ -221,13 +216,13 @@ func (tw *twin) request(step int) {
 		// No two have the same priority, since a new leader does not know whose turn it was.
 		rank := wire.AppendField(nil, "x-priority", wire.Int64Value(int64(tw.random.IntN(2)*twinSteps+step)))
 		tw.consumers = append(tw.consumers, consumer)
-		tw.send(&wire.BasicConsume{Queue: tw.source, ConsumerTag: consumer, Exclusive: rarely() && rarely(), Arguments: rank})
+		tw.send(&wire.BasicConsume{Queue: tw.source, ConsumerTag: consumer, Exclusive: tw.random.IntN(36) == 0, Arguments: rank})
 	case chance < 8:
 		tw.send(&wire.QueueDeclare{Passive: true}) // the queue last declared
 	case chance < 10:
 		tw.send(&wire.BasicGet{Queue: tw.readable()})
 	case chance < 12:
-		tw.send(&wire.BasicQos{PrefetchCount: uint16(tw.random.IntN(4)), Global: rarely()})
+		tw.send(&wire.BasicQos{PrefetchCount: uint16(tw.random.IntN(4)), Global: tw.random.IntN(6) == 0})
 	case chance < 15:
 		declaration.NoWait = false
 		tw.send(declaration)
