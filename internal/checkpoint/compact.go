@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/segment"
+	"github.com/warren/warren/internal/vfs"
 )
 
 const (
@@ -58,16 +59,23 @@ func (s *Store) Compact(state *State, slackBytes int64) (c Compaction, err error
 		return c, nil
 	}
 
+	files := &openFiles{FS: s.fs, open: map[string]vfs.File{}}
+	defer files.close()
 	rewritten := make([][]segment.Run, len(state.Lanes))
 	err = s.writeSegment(func(w *segment.Writer) (kept bool, err error) {
 		for i, l := range state.Lanes {
+			if mergeFrom[i] == len(l.Runs) && !slices.ContainsFunc(l.Runs, func(r segment.Run) bool { return victims[r.File] }) {
+				rewritten[i] = l.Runs
+				continue
+			}
+			rewritten[i] = make([]segment.Run, 0, mergeFrom[i]+1)
 			for at, run := range l.Runs {
 				if at < mergeFrom[i] && !victims[run.File] {
 					rewritten[i] = append(append(rewritten[i], w.EndLane()...), run)
 					continue
 				}
 				kept = kept || l.Keeps(run.First, run.End)
-				if err := s.copyRun(w, l, run, &c); err != nil {
+				if err := s.copyRun(files, w, l, run, &c); err != nil {
 					return false, err
 				}
 			}
@@ -160,8 +168,8 @@ func estimateLive(l *queue.Snapshot, live map[uint64]float64) {
 }
 
 // copyRun leaves damaged blocks out. Their queue counts them as lost when it gets to them.
-func (s *Store) copyRun(w *segment.Writer, l *queue.Snapshot, run segment.Run, c *Compaction) error {
-	return s.ReadRun(l, run,
+func (s *Store) copyRun(files vfs.FS, w *segment.Writer, l *queue.Snapshot, run segment.Run, c *Compaction) error {
+	return s.readRun(files, l, run,
 		func(position uint64, m message.Message, offset int64) {
 			w.Add(position, m, segment.Origin{File: run.File, Offset: offset})
 		},
@@ -177,7 +185,13 @@ func (s *Store) copyRun(w *segment.Writer, l *queue.Snapshot, run segment.Run, c
 func (s *Store) ReadRun(l *queue.Snapshot, run segment.Run,
 	visit func(position uint64, m message.Message, offset int64), damaged func(*segment.Damage),
 ) error {
-	r, err := segment.Open(s.fs, run)
+	return s.readRun(s.fs, l, run, visit, damaged)
+}
+
+func (s *Store) readRun(files vfs.FS, l *queue.Snapshot, run segment.Run,
+	visit func(position uint64, m message.Message, offset int64), damaged func(*segment.Damage),
+) error {
+	r, err := segment.Open(files, run)
 	if d, ok := errors.AsType[*segment.Damage](err); ok {
 		damaged(d)
 		return nil

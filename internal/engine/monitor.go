@@ -53,6 +53,9 @@ func (e *Engine) monitorLoop() {
 		if idle++; e.turns != seen {
 			seen, idle = e.turns, 0
 		}
+		if tick%trimTicks == 0 {
+			e.scheduler.Trim()
+		}
 		alarmed := e.alarmReason() != ""
 		e.mu.Unlock()
 

@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 )
 
 // Owner keeps attached bytes alive. The journal calls Release once it has
@@ -74,6 +75,38 @@ func (e *Entry) Discard() {
 		a.owner.Release()
 	}
 	e.reset()
+}
+
+// backlog is entries that wait to be written. It keeps them in several series, since
+// one that grew while the disk was slow would be copied under the caller's lock.
+type backlog struct {
+	series []Entry
+	used   int
+	bytes  int
+}
+
+const (
+	seriesBytes    = 256 << 10
+	maxSpareSeries = 16
+)
+
+func (b *backlog) add(e *Entry) {
+	if b.used == 0 || len(b.series[b.used-1].Data) >= seriesBytes {
+		if b.used++; b.used > len(b.series) {
+			b.series = append(b.series, Entry{Data: make([]byte, 0, min(b.used-1, 1)*3*seriesBytes/2)})
+		}
+	}
+	b.bytes += entryPrefix + e.Size()
+	e.moveTo(&b.series[b.used-1])
+}
+
+func (b *backlog) discard() {
+	for i := range b.used {
+		b.series[i].Discard()
+	}
+	// Spares go one at a time, when they have not been needed.
+	keep := min(max(b.used, len(b.series)-1, 1), maxSpareSeries, len(b.series))
+	b.series, b.used, b.bytes = slices.Delete(b.series, keep, len(b.series)), 0, 0
 }
 
 // cursor reads a series of entries as one stream of bytes.

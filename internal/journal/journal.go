@@ -58,7 +58,7 @@ type Journal struct {
 	mu        sync.Mutex // guards the fields below; a leaf
 	syncDue   sync.Cond
 	writeDue  sync.Cond
-	pending   Entry // a series of entries
+	pending   backlog
 	appended  uint64
 	written   uint64
 	durable   uint64
@@ -107,7 +107,7 @@ func (j *Journal) Append(e *Entry, urgent bool) uint64 {
 		e.Discard()
 		return j.appended
 	}
-	e.moveTo(&j.pending)
+	j.pending.add(e)
 	if urgent {
 		j.wanted = j.appended
 		j.syncDue.Signal()
@@ -143,7 +143,7 @@ func (j *Journal) tick() {
 }
 
 func (j *Journal) writeAheadLocked() bool {
-	return j.pending.Size() >= writeAheadBytes && (j.syncing || j.wanted <= j.durable)
+	return j.pending.bytes >= writeAheadBytes && (j.syncing || j.wanted <= j.durable)
 }
 
 // syncLoop is the group commit: it writes all that is pending, syncs, and reports.
@@ -198,14 +198,17 @@ func (j *Journal) write(seal bool) error {
 	defer j.writeMu.Unlock()
 	w := &j.writer
 	j.mu.Lock()
-	w.series, j.pending = j.pending, w.series
+	w.taken, j.pending = j.pending, w.taken
 	w.synced = j.durable
 	err := j.err
 	j.mu.Unlock()
-	defer w.series.Discard()
+	defer w.taken.discard()
 
-	if err == nil && (w.series.Size() > 0 || seal && w.sealed < w.synced) {
-		err = w.writeSeries()
+	if err == nil && w.taken.bytes == 0 && seal && w.sealed < w.synced {
+		err = w.writeSeries(&Entry{})
+	}
+	for i := 0; i < w.taken.used && err == nil; i++ {
+		err = w.writeSeries(&w.taken.series[i])
 	}
 	if err != nil {
 		return j.fail(err)
@@ -266,7 +269,7 @@ func (j *Journal) fail(err error) error {
 	defer j.mu.Unlock()
 	if j.err == nil {
 		j.err = err
-		j.pending.Discard()
+		j.pending.discard()
 		j.syncDue.Signal()
 		j.writeDue.Signal()
 	}

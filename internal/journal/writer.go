@@ -21,18 +21,18 @@ type writer struct {
 	journal *Journal
 	salt    uint64
 
-	series Entry  // being written
-	next   uint64 // the index of the next entry
-	synced uint64 // what frames may claim to be on disk
-	sealed uint64 // the most that a frame has claimed
+	taken  backlog // being written
+	next   uint64  // the index of the next entry
+	synced uint64  // what frames may claim to be on disk
+	sealed uint64  // the most that a frame has claimed
 
 	file   file
 	offset int64
 	frame  []byte
 }
 
-func (w *writer) writeSeries() error {
-	c := cursor{series: &w.series}
+func (w *writer) writeSeries(series *Entry) error {
+	c := cursor{series: series}
 	for more := true; more; more = !c.done() {
 		if w.offset >= w.journal.files.fileBytes {
 			if err := w.patiently(w.rotate); err != nil {

@@ -21,7 +21,7 @@ type delivery struct {
 // sheets, so that no step takes longer when there are millions.
 type ledger struct {
 	sheets []*sheet // only the last may be empty
-	spares []*sheet
+	spares [][]delivery
 }
 
 // sheet is a stretch of a ledger. Settling leaves a gap, and gaps are closed
@@ -54,13 +54,13 @@ func (l *ledger) add(tag uint64) *delivery {
 }
 
 func (l *ledger) addSheet(tag uint64) {
-	var s *sheet
+	s := &sheet{first: tag}
 	if n := len(l.spares); n > 0 {
-		s, l.spares = l.spares[n-1], l.spares[:n-1]
-	} else {
-		s = &sheet{entries: make([]delivery, 0, min(len(l.sheets), 1)*sheetEntries)}
+		s.entries, l.spares = l.spares[n-1], l.spares[:n-1]
+	} else if len(l.sheets) > 0 { // the first grows as it is needed
+		s.entries = make([]delivery, 0, sheetEntries)
 	}
-	s.first, l.sheets = tag, append(l.sheets, s)
+	l.sheets = append(l.sheets, s)
 }
 
 // sheetOf returns the index of the sheet that a tag would be on.
@@ -137,12 +137,19 @@ func (l *ledger) tidy(s *sheet) bool {
 	case last:
 	case s.open == 0:
 		at := l.sheetOf(s.first)
-		if l.sheets = slices.Delete(l.sheets, at, at+1); len(l.spares) < maxSpareSheets {
-			l.spares = append(l.spares, s)
-		}
+		l.sheets = slices.Delete(l.sheets, at, at+1)
+		l.spare(s.entries)
 		return false
 	case s.open < minLedgerGaps: // some stragglers, which may stay for long
-		s.entries = slices.Clone(s.entries)
+		roomy := s.entries
+		s.entries = slices.Clone(roomy)
+		l.spare(roomy)
 	}
 	return true
+}
+
+func (l *ledger) spare(entries []delivery) {
+	if cap(entries) >= sheetEntries && len(l.spares) < maxSpareSheets {
+		l.spares = append(l.spares, entries[:0])
+	}
 }

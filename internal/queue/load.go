@@ -178,5 +178,8 @@ func (c *cache) shrink(limitBytes int64, newest *cached) {
 	}
 }
 
-// DropCache lets go of every message that can be read again.
-func (s *Scheduler) DropCache() { s.cache.shrink(0, nil) }
+// DropCache lets go of every message that can be read again, and of spare memory.
+func (s *Scheduler) DropCache() {
+	s.cache.shrink(0, nil)
+	s.pages = freePages{}
+}

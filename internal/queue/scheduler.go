@@ -63,7 +63,7 @@ type Scheduler struct {
 	loads     fifo.List[Load]
 	cache     cache
 	events    sync.Pool
-	pages     sync.Pool
+	pages     freePages
 
 	delivering []*lane // see RecordDelivered
 	lastSerial uint64  // of a consumer

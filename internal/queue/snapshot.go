@@ -129,7 +129,10 @@ func (s *Snapshot) Records(yield func(record.Record)) []segment.Run {
 		return nil
 	}
 	lane := s.kept
-	lane.Runs = slices.DeleteFunc(slices.Clone(s.Runs), func(r segment.Run) bool { return !s.Keeps(r.First, r.End) })
+	transient := func(r segment.Run) bool { return !s.Keeps(r.First, r.End) }
+	if lane.Runs = s.Runs; slices.ContainsFunc(s.Runs, transient) {
+		lane.Runs = slices.DeleteFunc(slices.Clone(s.Runs), transient)
+	}
 	yield(&lane)
 	for i := range s.aside {
 		yield(&s.aside[i])

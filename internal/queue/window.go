@@ -4,7 +4,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/positions"
@@ -19,8 +18,8 @@ const (
 // old message keeps one page, however many have passed since.
 type window struct {
 	pages  map[uint64]*page
-	recent [4]*page   // by page number, which spares most lookups in the map
-	free   *sync.Pool // of empty pages
+	recent [4]*page // by page number, which spares most lookups in the map
+	free   *freePages
 }
 
 type page struct {
@@ -82,10 +81,7 @@ func (w *window) addPage(number uint64) *page {
 	if w.pages == nil {
 		w.pages = map[uint64]*page{}
 	}
-	p, _ := w.free.Get().(*page)
-	if p == nil {
-		p = new(page)
-	}
+	p := w.free.take()
 	p.number = number
 	w.pages[number], w.recent[number%4] = p, p
 	return p
@@ -96,7 +92,30 @@ func (w *window) removePage(p *page) {
 	if w.recent[p.number%4] == p {
 		w.recent[p.number%4] = nil
 	}
-	w.free.Put(p)
+	w.free.pages = append(w.free.pages, p)
+}
+
+// freePages are empty ones. A sync.Pool would lose them between two checkpoints,
+// and whoever made new ones would have to help the collector, under the engine's lock.
+type freePages struct {
+	pages  []*page
+	fewest int // since the last Trim
+}
+
+func (f *freePages) take() (p *page) {
+	last := len(f.pages) - 1
+	if f.fewest = max(min(f.fewest, last), 0); last < 0 {
+		return new(page)
+	}
+	p, f.pages[last], f.pages = f.pages[last], nil, f.pages[:last]
+	return p
+}
+
+// Trim lets go of the spare memory that nobody has needed since the last call.
+func (s *Scheduler) Trim() {
+	f := &s.pages
+	f.pages = slices.Delete(f.pages, 0, f.fewest)
+	f.fewest = len(f.pages)
 }
 
 // within yields, in order, the slots in [first, end) of each page, with the
