@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -128,7 +129,7 @@ func (a *Admin) ownView() OwnView {
 }
 
 func (a *Admin) account() Account {
-	return Account{versions(), processors(), a.alarms(), a.endpoints()}
+	return Account{versions(), runtime.GOMAXPROCS(0), a.alarms(), a.endpoints()}
 }
 
 // ClusterView returns the cluster as its leader sees it or, if none answers, as this node does.

@@ -72,8 +72,6 @@ type Application struct {
 	Version     string `json:"version"`
 }
 
-func processors() int { return min(runtime.GOMAXPROCS(0), runtime.NumCPU()) }
-
 func runnableGoroutines() uint64 {
 	samples := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 	metrics.Read(samples)
@@ -155,7 +153,7 @@ func (u *Actor) Node(name string, ranges Ranges) (Node, error) {
 	n := &Vitals{
 		Partitions: []string{}, Links: []string{}, RabbitMQVersion: version.RabbitMQ,
 		PID: strconv.Itoa(os.Getpid()), UptimeMillis: max(time.Since(info.StartedAt).Milliseconds(), 1),
-		Processors: processors(), Goroutines: runtime.NumGoroutine(), GoroutineLimit: math.MaxInt32, RunQueue: runnableGoroutines(),
+		Processors: runtime.GOMAXPROCS(0), Goroutines: runtime.NumGoroutine(), GoroutineLimit: math.MaxInt32, RunQueue: runnableGoroutines(),
 		Applications: []Application{{"rabbit", productName, version.RabbitMQ}}, RatesMode: "basic",
 		DataDir: info.DataDir, ConfigFiles: orEmpty(info.ConfigFiles), LogFiles: orEmpty(info.LogFiles),
 		EnabledPlugins: convert(enabled, func(p Plugin) string { return p.Name }), ExchangeTypes: exchangeTypes(), Contexts: contexts(a.endpoints()),

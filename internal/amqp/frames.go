@@ -61,7 +61,9 @@ func (c *connection) handleBuffered() error {
 		}
 		if c.Client.Heavy() {
 			c.Client.Submit()
-			c.admitted = false
+			if c.admitted = false; c.relayed == nil { // an act holds up the others
+				c.Socket.Meter.Look()
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/pace"
 	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/wire"
 )
@@ -73,8 +74,10 @@ func (ch *Channel) Commit() error {
 	defer t.reset()
 	batch := c.broker.newBatch()
 	defer c.broker.recycle(batch)
+	var meter pace.Meter
 	copies := 0
 	for _, p := range t.messages {
+		meter.Spend(pace.StepBytes)
 		m := p.ref.Message()
 		m.Stamp(batch.NowMillis)
 		address, _, _ := m.Parts()

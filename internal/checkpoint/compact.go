@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/pace"
 	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/segment"
 	"github.com/warren/warren/internal/vfs"
@@ -113,7 +114,9 @@ func mergeable(runs []segment.Run) (from int, bytes int64) {
 // chooseVictims returns the files to empty, sparsest first, and the budget that is left.
 func (s *Store) chooseVictims(state *State, slackBytes int64) (victims map[uint64]bool, budget int64, more bool) {
 	live := map[uint64]float64{}
+	var meter pace.Meter
 	for _, l := range state.Lanes {
+		meter.Spend((1 + len(l.Runs)) * pace.StepBytes)
 		estimateLive(l, live)
 	}
 	var sparse []uint64

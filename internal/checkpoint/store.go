@@ -15,6 +15,7 @@ import (
 
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/pace"
 	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/record"
 	"github.com/warren/warren/internal/segment"
@@ -211,11 +212,14 @@ func (s *Store) Commit(state *State) error {
 	var encoder record.Encoder
 	image := head.appendTo(startImage(make([]byte, 0, s.ManifestBytes+s.ManifestBytes/8), format))
 	add := func(r record.Record) { image = encoder.Append(image, r) }
+	var meter pace.Meter
 	for _, r := range state.Topology {
+		meter.Spend(pace.StepBytes)
 		add(r)
 	}
 	needed, newFiles := map[uint64]bool{}, false
 	for _, l := range state.Lanes {
+		meter.Spend((4 + len(l.Runs)) * pace.StepBytes)
 		for _, run := range l.Runs {
 			if _, listed := needed[run.File]; !listed {
 				needed[run.File] = false

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -51,9 +50,9 @@ type group struct {
 	changed            chan struct{} // closed when the leader or the members next change
 	committed          uint64        // and synced here
 	applied            uint64
-	current            uint64     // what the leader had committed when this node came back; 0 until it has said
-	proposals          *proposals // of the engine, while it leads
-	batches            fifo.List[uint64]
+	current            uint64         // what the leader had committed when this node came back; 0 until it has said
+	proposals          *proposals     // of the engine, while it leads
+	proposed           uint64         // its last entry that Raft has
 	engine             *engine.Engine // or nil
 	stuck              bool           // the engine has applied nothing for long, though there is more
 	leftovers, tidying bool           // of a snapshot may be staged, and are being deleted
@@ -91,7 +90,7 @@ func (m *Member) openGroup(head *checkpoint.Head, salvage func(error)) (g *group
 		ID: g.store.id, Storage: storage{g.store, g}, Applied: g.committed, ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks,
 		AsyncStorageWrites: true, PreVote: true, CheckQuorum: true, DisableProposalForwarding: true,
 		MaxSizePerMsg: messageBytes, MaxInflightMsgs: 4096, MaxInflightBytes: inflightBytes, MaxCommittedSizePerReady: inflightBytes,
-		Logger: &raft.DefaultLogger{Logger: slog.NewLogLogger(m.logger.Handler(), slog.LevelDebug)},
+		Logger: newRaftLogger(m.logger),
 	})
 	if err != nil {
 		panic(err) // the configuration is constant
@@ -252,7 +251,7 @@ func (g *group) noteLeaderLocked() {
 	if g.leader != raft.None {
 		g.ledAt = time.Now()
 	}
-	g.term, g.leader, g.proposals, g.batches = status.GetTerm(), status.Lead, nil, fifo.List[uint64]{}
+	g.term, g.leader, g.proposals, g.proposed = status.GetTerm(), status.Lead, nil, 0
 	g.announceLocked()
 	g.askHowFarLocked()
 }

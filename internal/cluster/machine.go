@@ -7,6 +7,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warren/warren/internal/engine"
+	"github.com/warren/warren/internal/pace"
 	"github.com/warren/warren/internal/vfs"
 )
 
@@ -122,6 +123,7 @@ func (m *machine) follow(committed uint64) error {
 	} else if err != nil {
 		return err
 	}
+	var meter pace.Meter
 	var outputs []engine.Output
 	defer func() { m.tell(outputs) }()
 	for _, e := range entries {
@@ -134,6 +136,7 @@ func (m *machine) follow(committed uint64) error {
 			return err
 		}
 		m.applied, outputs = e.GetIndex(), append(outputs, more...)
+		meter.Spend(len(data) + 8*pace.StepBytes)
 	}
 	return nil
 }

@@ -49,12 +49,14 @@ type Seams struct {
 	RetainBytes, TailBytes int64
 }
 
-// Host is the node around a member. One goroutine makes all the calls but Accept.
+// Host is the node around a member. One goroutine makes the calls of Serve and Tell.
 type Host interface {
 	// Serve is given each engine, as a follower.
 	Serve(*engine.Engine) Service
 	// Tell is given all that the log holds for this node's clients, once and in order.
 	Tell([]engine.Output)
+	// Awaits reports, on a leader, whether another node has clients that wait for what is committed.
+	Awaits(address string) bool
 	// Accept takes over a link that has a Purpose of the host's.
 	Accept(*Link)
 }

@@ -10,12 +10,9 @@ import (
 	"github.com/warren/warren/internal/record"
 )
 
-const (
-	// While this many batches are uncommitted, entries gather for the next: that is the cluster's group commit.
-	maxBatches = 2
-	// eagerBytes are proposed though nobody waits for them, or others are uncommitted.
-	eagerBytes = 256 << 10
-)
+// While one batch is uncommitted, entries gather for the next: that is the cluster's
+// group commit. Only eagerBytes of them do not wait for it, nor for somebody to need them.
+const eagerBytes = 256 << 10
 
 // proposals is the log of one engine. Once that leads, nothing else is proposed in
 // its term and no entry is left out, so it can tell each the index that Raft will give it.
@@ -64,17 +61,14 @@ func (g *group) proposeLocked() {
 	if p == nil {
 		return
 	}
-	for last := g.batches.Front(); last != nil && *last <= g.committed; last = g.batches.Front() {
-		g.batches.Pop()
-	}
 	p.mu.Lock()
 	entries, bytes, last := p.pending, p.bytes, p.last
-	due := p.urgent && g.batches.Len() < maxBatches || bytes >= eagerBytes
+	due := p.urgent && g.proposed <= g.committed || bytes >= eagerBytes
 	p.mu.Unlock()
 	if !due || g.raft.Step(&pb.Message{Type: pb.MsgProp.Enum(), From: new(g.store.id), Entries: slices.Clip(entries)}) != nil {
 		return
 	}
-	g.batches.Push(last)
+	g.proposed = last
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.pending, p.bytes = append([]*pb.Entry(nil), p.pending[len(entries):]...), p.bytes-bytes

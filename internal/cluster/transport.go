@@ -14,12 +14,14 @@ const (
 	pulseInterval = 250 * time.Millisecond
 	pulseTimeout  = 2 * time.Second
 	redialPause   = 50 * time.Millisecond
+	lazyDelay     = 2 * time.Millisecond
 )
 
 // peer is another node, as a group sends to it.
 type peer struct {
 	// Entries have a link of their own, so that heartbeats and votes do not wait behind them.
 	entries, control *lane
+	address          string
 	heard            time.Time
 	stop             context.CancelFunc
 }
@@ -28,8 +30,10 @@ type peer struct {
 type lane struct {
 	due chan struct{}
 
-	mu      sync.Mutex // guards pending; a leaf
+	mu      sync.Mutex // guards the fields below; a leaf
 	pending []*pb.Message
+	lazy    bool // the last of them waits for the timer
+	timer   *time.Timer
 }
 
 func (g *group) peerLocked(id uint64) *peer {
@@ -42,10 +46,12 @@ func (g *group) peerLocked(id uint64) *peer {
 		ctx, stop := context.WithCancel(g.ctx)
 		start := func() *lane {
 			l := &lane{due: make(chan struct{}, 1)}
+			l.timer = time.AfterFunc(lazyDelay, func() { nudge(l.due) })
+			l.timer.Stop()
 			g.workers.Go(func() { g.runLane(ctx, l, id, address) })
 			return l
 		}
-		p = &peer{entries: start(), control: start(), stop: stop}
+		p = &peer{entries: start(), control: start(), address: address, stop: stop}
 		g.peers[id] = p
 	}
 	return p
@@ -56,14 +62,26 @@ func (g *group) sendLocked(m *pb.Message) {
 	if p == nil {
 		return
 	}
-	l := p.control
-	if m.GetType() == pb.MsgApp {
-		l = p.entries
+	if m.GetType() != pb.MsgApp {
+		p.control.send(m, false)
+		return
 	}
+	// News of a commit is urgent only for a node that has clients to tell. For another, the next entries will bring it.
+	p.entries.send(m, len(m.GetEntries()) == 0 && m.GetIndex() == g.store.last && !g.member.host.Awaits(p.address))
+}
+
+func (l *lane) send(m *pb.Message, lazy bool) {
 	l.mu.Lock()
-	l.pending = append(l.pending, m)
-	l.mu.Unlock()
-	nudge(l.due)
+	defer l.mu.Unlock()
+	if l.lazy { // the new one says all that it does
+		l.pending = l.pending[:len(l.pending)-1]
+		l.timer.Stop()
+	}
+	if l.pending, l.lazy = append(l.pending, m), lazy; lazy {
+		l.timer.Reset(lazyDelay)
+	} else {
+		nudge(l.due)
+	}
 }
 
 func nudge(c chan struct{}) {
@@ -78,7 +96,7 @@ func (l *lane) take(spare []*pb.Message) []*pb.Message {
 	clear(spare)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	spare, l.pending = l.pending, spare[:0]
+	spare, l.pending, l.lazy = l.pending, spare[:0], false
 	return spare
 }
 

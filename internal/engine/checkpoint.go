@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/warren/warren/internal/checkpoint"
+	"github.com/warren/warren/internal/pace"
 	"github.com/warren/warren/internal/record"
 	"github.com/warren/warren/internal/vfs"
 )
@@ -128,7 +129,7 @@ func (e *Engine) freeze(o occasion) (state *checkpoint.State, index uint64, err 
 		}
 		if state.Lanes, s.Captured = append(state.Lanes, s.Captured...), emptied(s.Captured); work >= workPerTurn {
 			e.mu.Unlock()
-			e.makeWay()
+			pace.Yield()
 			work = 0
 			e.mu.Lock()
 		}

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/warren/warren/internal/fifo"
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/pace"
 	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/record"
 	"github.com/warren/warren/internal/vfs"
@@ -134,12 +134,9 @@ func (e *Engine) end() uint64 {
 // nextTurn lets others have the lock in the middle of a long job.
 func (e *Engine) nextTurn() {
 	e.end()
-	e.makeWay()
+	pace.Yield()
 	e.begin()
 }
-
-// makeWay is for one who will want the lock again at once, and would have it before a waiting goroutine woke.
-func (e *Engine) makeWay() { runtime.Gosched() }
 
 func abortOnPanic() {
 	if cause := recover(); cause != nil {
@@ -321,6 +318,7 @@ func (e *Engine) armTimer() {
 }
 
 func (e *Engine) runTimers() {
+	pace.Yield() // under a mass of expiries one call follows another
 	e.begin()
 	e.timerDue = queue.Never
 	if s := &e.scheduler; s.Stopping || s.NextTimer() > s.Now() { // no turn, so that an idle broker stays idle

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/pace"
 	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/segment"
 	"github.com/warren/warren/internal/vfs"
@@ -38,6 +39,7 @@ func (e *Engine) loadLoop() {
 		blocks, chunk, err := e.read(load)
 		e.filesMu.RUnlock()
 		e.answer(load, blocks, chunk, err)
+		pace.Yield()
 	}
 }
 

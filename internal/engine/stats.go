@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/journal"
+	"github.com/warren/warren/internal/pace"
 	"github.com/warren/warren/internal/queue"
 )
 
@@ -59,7 +60,7 @@ func inspect[T any](e *Engine, items []T, visit func(T)) {
 		}
 		e.startLoaders()
 		e.mu.Unlock()
-		e.makeWay()
+		pace.Yield()
 	}
 }
 

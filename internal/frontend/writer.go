@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/pace"
 	"github.com/warren/warren/internal/queue"
 )
 
@@ -34,6 +35,7 @@ type Writer struct {
 	chunk    *message.Chunk // backs buffer
 	buffer   []byte
 	pieces   net.Buffers // what precedes buffer, if some body is not copied
+	spent    int         // on the last round
 	unsynced bool        // the batch waits for the log
 	broken   bool        // the encoder still sees events, but nothing is sent
 
@@ -46,7 +48,9 @@ type Writer struct {
 func (w *Writer) init(l *Link, pool *message.Pool, encoder Encoder) {
 	w.link, w.pool, w.encoder, w.progress.L = l, pool, encoder, &w.mu
 	w.background = func() {
+		var meter pace.Meter
 		for w.round(false); w.finishRound(); w.round(false) {
+			meter.Spend(w.spent)
 		}
 	}
 }
@@ -88,6 +92,7 @@ func (w *Writer) round(inline bool) (done bool) {
 		w.link.Disconnect(err)
 	}
 	if done && w.events != nil {
+		w.spent = w.events.Bytes + 2*pace.StepBytes*len(w.events.List)
 		w.events.Release()
 		if w.chunk != nil {
 			w.chunk.Release()

@@ -11,6 +11,7 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren/warren/internal/cluster"
@@ -46,6 +47,7 @@ type Gateway struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
+	local   atomic.Pointer[Relay] // while this node leads
 
 	mu         sync.Mutex // guards the fields below and every session's; ranks above a Relay's
 	id         uint64
@@ -55,7 +57,6 @@ type Gateway struct {
 	route      func(note)    // takes a note to the leader; nil while there is no way
 	routeSince time.Time     // or since when there has been none
 	changed    chan struct{} // closed when that changes
-	local      *Relay        // while this node leads
 }
 
 // New starts the gateway of a named node. alarms tells what that is short of.
@@ -196,10 +197,7 @@ func (g *Gateway) setRoute(route func(note)) {
 }
 
 func (g *Gateway) attachHere() {
-	g.mu.Lock()
-	r := g.local
-	g.mu.Unlock()
-	if r != nil {
+	if r := g.local.Load(); r != nil {
 		f := r.attach(g.id, g.member.Status().Self, nil, func(n note) { g.workers.Go(func() { g.refuse(n) }) })
 		g.setRoute(func(n note) { r.handle(f, n) })
 	}

@@ -64,22 +64,33 @@ func (g *Gateway) Lead(e *engine.Engine, sessions []*engine.Session, serve func(
 	}
 	r.mu.Unlock()
 	r.workers.Go(r.watch)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.local = r
+	g.local.Store(r)
 	return r
 }
 
 // Close returns when every call of serve has. The engine must have been deposed.
 func (r *Relay) Close() {
-	g := r.gateway
-	g.mu.Lock()
-	g.local = nil
-	g.mu.Unlock()
+	r.gateway.local.Store(nil)
 	r.mu.Lock()
 	r.stop()
 	r.mu.Unlock()
 	r.workers.Wait()
+}
+
+// Awaits is cluster.Host's. A node that has yet to attach waits to learn of the election.
+func (g *Gateway) Awaits(address string) bool {
+	r := g.local.Load()
+	if r == nil {
+		return true
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, p := range r.peers {
+		if p.address == address && p.feed != nil {
+			return len(p.inlets) > 0
+		}
+	}
+	return true
 }
 
 func (r *Relay) remoteLocked(gateway uint64, address string) *remote {
@@ -101,9 +112,7 @@ func (g *Gateway) Accept(link *cluster.Link) {
 	ctx, cancel := context.WithTimeout(g.ctx, linkTimeout)
 	view, _ := g.Await(ctx)
 	cancel()
-	g.mu.Lock()
-	r := g.local
-	g.mu.Unlock()
+	r := g.local.Load()
 	if r == nil || !view.Self || view.Term != hello.Term {
 		return
 	}

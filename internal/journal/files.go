@@ -20,9 +20,11 @@ type files struct {
 
 	mu         sync.Mutex // guards the fields below, and keeps generations in their order of use
 	generation uint64     // the highest so far
-	used       []usedFile // oldest first; the last is being written
 	spares     []uint64
 	unsynced   bool // a spare's name may not be on disk
+
+	usedMu sync.Mutex // also needed to change used, so that reading it waits for no I/O; a leaf
+	used   []usedFile // oldest first; the last is being written
 }
 
 type usedFile struct {
@@ -101,15 +103,21 @@ func (f *files) take(first uint64) (next file, err error) {
 		return file{}, err
 	}
 	f.spares = f.spares[1:]
-	f.used = append(f.used, usedFile{next.generation, first})
+	f.setUsed(append(f.used, usedFile{next.generation, first}))
 	return next, nil
+}
+
+func (f *files) setUsed(used []usedFile) {
+	f.usedMu.Lock()
+	defer f.usedMu.Unlock()
+	f.used = used
 }
 
 // holding returns the generation of the file that holds an entry, or of an
 // earlier one if the entry is yet to be written.
 func (f *files) holding(index uint64) (generation uint64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.usedMu.Lock()
+	defer f.usedMu.Unlock()
 	for _, u := range f.used {
 		if u.first <= index {
 			generation = u.generation
@@ -135,7 +143,7 @@ func (f *files) release(before uint64) error {
 		if err != nil {
 			return err
 		}
-		f.used = f.used[1:]
+		f.setUsed(f.used[1:])
 	}
 	return f.syncNames()
 }

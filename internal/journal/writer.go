@@ -3,6 +3,7 @@ package journal
 import (
 	"time"
 
+	"github.com/warren/warren/internal/pace"
 	"github.com/warren/warren/internal/vfs"
 )
 
@@ -55,10 +56,13 @@ func (w *writer) writeEntries(c *cursor) error {
 		if len(w.frame) > headerBytes && len(w.frame)+size > headerBytes+maxPayloadBytes {
 			break
 		}
-		for ; size > maxPayloadBytes; size -= maxPayloadBytes {
+		for frames := 0; size > maxPayloadBytes; size -= maxPayloadBytes {
 			w.frame = c.appendTo(w.frame, maxPayloadBytes)
 			if err := w.writeFrame(header{first: h.first, flags: h.flags | flagMore}); err != nil {
 				return err
+			}
+			if frames++; frames%4 == 0 { // seldom, since confirms wait for this
+				pace.Yield()
 			}
 			h.flags = flagContinued
 			w.startFrame()

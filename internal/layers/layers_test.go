@@ -40,7 +40,7 @@ var layers = [][]string{
 	{"internal/socket"},
 	{"internal/message", "internal/wire"},
 	{"internal/certs", "internal/config", "internal/control", "internal/plugins", "internal/vfs"},
-	{"internal/dedup", "internal/fifo", "internal/pattern", "internal/positions", "internal/spelling", "internal/version"},
+	{"internal/dedup", "internal/fifo", "internal/pace", "internal/pattern", "internal/positions", "internal/spelling", "internal/version"},
 }
 
 // depth returns a directory's row, or -1.

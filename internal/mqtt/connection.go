@@ -137,6 +137,7 @@ func (c *connection) handleBuffered() error {
 		if c.Client.Heavy() { // only between packets, so that a publish and its notes stay together
 			c.Client.Submit()
 			c.inbound.admitted = false
+			c.Socket.Meter.Look()
 		}
 		if err == nil && c.inbound.overrun {
 			err = c.catchUp()

@@ -117,6 +117,9 @@ func (m *member) close() error {
 // Tell implements cluster.Host.
 func (m *member) Tell(outputs []engine.Output) { m.gateway.Tell(outputs) }
 
+// Awaits implements cluster.Host.
+func (m *member) Awaits(address string) bool { return m.gateway.Awaits(address) }
+
 // Accept implements cluster.Host.
 func (m *member) Accept(l *cluster.Link) {
 	switch l.Hello.Purpose {

@@ -41,7 +41,7 @@ type Options struct {
 	Plugins     []string
 
 	// OwnsProcess lets the node judge memory by the whole process's, and have
-	// the runtime give it back and run more threads. A node inside another program does not.
+	// the runtime give it back. A node inside another program does neither.
 	OwnsProcess bool
 	// These are for tests.
 	Sizes   engine.Sizes
@@ -85,9 +85,7 @@ func Start(o Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if n.memory = newMemory(cfg, o.OwnsProcess); o.OwnsProcess {
-		spareThreads()
-	}
+	n.memory = newMemory(cfg, o.OwnsProcess)
 	n.listeners.init(cfg.Socket, socket.NewQuota(cfg.ConnectionMax, o.Logger), o.Logger)
 	engineOptions := engine.Options{
 		Logger: o.Logger, FirstSettings: func() ([]catalog.Setting, error) { return firstSettings(cfg), nil },

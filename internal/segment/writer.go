@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/pace"
 	"github.com/warren/warren/internal/vfs"
 )
 
@@ -25,6 +26,7 @@ type Writer struct {
 	file    vfs.File
 	out     *bufio.Writer // remembers the first error
 	size    int64
+	meter   pace.Meter
 	written map[Origin]int64 // where the shared messages are
 
 	runs     []Run // of the current lane
@@ -82,6 +84,7 @@ func (w *Writer) Add(position uint64, m message.Message, origin Origin) {
 	}
 	b.Count++
 	b.Size += len(m)
+	w.meter.Spend(len(m) + pace.StepBytes)
 	w.run.BodyBytes += uint64(m.BodySize())
 	if len(m) >= maxBlockBytes {
 		w.endBlock(m)
@@ -112,6 +115,7 @@ func (w *Writer) endBlock(messages []byte) {
 }
 
 func (w *Writer) endRun() {
+	w.meter.Spend(8 * pace.StepBytes)
 	w.run.File = w.id
 	w.run.IndexOffset, w.run.IndexBytes = uint64(w.size), uint64(len(w.index))
 	w.run.IndexSum = uint64(crc32.Checksum(w.index, castagnoli))

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/pace"
 )
 
 const (
@@ -25,6 +26,8 @@ type Conn struct {
 	net.Conn
 	// Received and Sent count bytes.
 	Received, Sent atomic.Uint64
+	// Meter is the reader's. One that always finds bytes never waits, so it has to yield.
+	Meter pace.Meter
 
 	direct direct // unset for TLS and for connections in memory
 
@@ -62,6 +65,9 @@ func (c *Conn) Consume(n int) { c.start += n }
 
 // Fill waits for more bytes. The buffer grows only when it is full of them.
 func (c *Conn) Fill() error {
+	if c.chunk != nil && c.end == len(c.chunk.Bytes) {
+		c.Meter.Spend(c.end)
+	}
 	n, err := c.direct.read(c)
 	if n == 0 {
 		return err
@@ -98,7 +104,7 @@ func (c *Conn) room() []byte {
 
 // idle gives an empty buffer back.
 func (c *Conn) idle() {
-	if c.start == c.end {
+	if c.Meter.Rest(); c.start == c.end {
 		c.Release()
 	}
 }
