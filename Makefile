@@ -25,6 +25,9 @@ cross:
 	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
 
 # The race detector makes sync.Pool drop what it is given, so allocations are counted without it.
+# Property-based tests draw the same cases each time; `make test RAPID_SEED=0` draws new ones.
+export RAPID_SEED ?= 1
+
 test:
 	go test -race ./...
 	go test -run WithoutAllocating ./internal/engine ./test/hotpath

@@ -104,7 +104,7 @@ func (m *machine) step() (idle bool, err error) {
 	case m.led != 0:
 		m.applied = committed
 		m.tell(m.engine.Committed(committed))
-		return view.Leader != "", nil
+		return false, nil
 	}
 	return false, m.follow(committed)
 }

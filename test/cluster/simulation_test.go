@@ -83,3 +83,19 @@ func TestSimulationCatchesAConfirmBeforeCommit(t *testing.T) {
 		t.Errorf("the audit finds no confirmed message lost, only %q", got)
 	}
 }
+
+func TestIdleClusterKeepsItsLeader(t *testing.T) {
+	t.Parallel()
+	inSimulator(t, 1, 3, func(t *testing.T, s *simulator) {
+		s.startAll()
+		time.Sleep(2 * time.Second)
+		before := s.status(0)
+		s.channel(0) // the last entries before the silence
+		time.Sleep(20 * time.Second)
+		for node := range s.size {
+			if now := s.status(node); before.Leader == "" || now.Term != before.Term || now.Problem != "" {
+				t.Errorf("in term %d the leader was %q, and now node %d has %+v", before.Term, before.Leader, node, now)
+			}
+		}
+	})
+}
