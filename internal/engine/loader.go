@@ -63,11 +63,12 @@ func (e *Engine) read(load queue.Load) ([]segment.Block, *message.Chunk, error) 
 
 func (e *Engine) answer(load queue.Load, blocks []segment.Block, chunk *message.Chunk, err error) {
 	damage, damaged := errors.AsType[*segment.Damage](err)
-	if damaged {
+	switch {
+	case damaged:
 		e.noteDamage(damage)
-	} else if err != nil && e.Replicated() && !vfs.IsExhausted(err) {
+	case err != nil && e.Replicated() && !vfs.IsExhausted(err):
 		e.Condemn(err)
-	} else if err != nil {
+	case err != nil:
 		e.logger.Error("cannot read messages back, and will try again; if the disk has a bad sector, stop the broker and run `warren check --repair`", "vhost", load.Queue.VHost, "queue", load.Queue.Name, "error", err)
 		e.sleep(retryInterval)
 	}

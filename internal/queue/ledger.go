@@ -128,10 +128,9 @@ func (l *ledger) tidy(s *sheet) bool {
 		return true
 	}
 	last := s == l.sheets[len(l.sheets)-1]
-	if kept := append(s.entries[:0], s.entries[s.head:]...); len(kept) > s.open {
-		s.entries = slices.DeleteFunc(kept, func(d delivery) bool { return d.consumer == nil })
-	} else {
-		s.entries = kept
+	s.entries = append(s.entries[:0], s.entries[s.head:]...)
+	if len(s.entries) > s.open {
+		s.entries = slices.DeleteFunc(s.entries, func(d delivery) bool { return d.consumer == nil })
 	}
 	switch s.head = 0; {
 	case last:
