@@ -118,18 +118,16 @@ func (ch *Channel) Settle(tag uint64, multiple bool, outcome queue.Outcome, caus
 }
 
 // Note is engine.Batch.Note, for a queue of the client's vhost or, with nil, for the vhost.
-func (ch *Channel) Note(q *catalog.Queue, key, value string) {
-	ch.client.openBatch().Note(ch.state, ch.note(q, key, value), false)
-}
+func (ch *Channel) Note(q *catalog.Queue, key, value string) { ch.NoteIf(engine.Always, q, key, value) }
 
-// Receipt is Note, unless the publish before it is refused.
-func (ch *Channel) Receipt(q *catalog.Queue, key, value string) {
-	ch.client.openBatch().Note(ch.state, ch.note(q, key, value), true)
+// NoteIf is Note on a condition.
+func (ch *Channel) NoteIf(when engine.Condition, q *catalog.Queue, key, value string) {
+	ch.client.openBatch().Note(ch.state, ch.note(q, key, value), when)
 }
 
 // NoteNow is Note in a batch of its own. Any goroutine may call it.
 func (ch *Channel) NoteNow(q *catalog.Queue, key, value string) {
-	ch.submitAside(func(batch *engine.Batch) { batch.Note(ch.state, ch.note(q, key, value), false) })
+	ch.submitAside(func(batch *engine.Batch) { batch.Note(ch.state, ch.note(q, key, value), engine.Always) })
 }
 
 // AckNow acknowledges deliveries in a batch of its own. Any goroutine may call it.

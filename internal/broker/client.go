@@ -52,6 +52,8 @@ type Frontend interface {
 type Client struct {
 	Connection
 	Frontend
+	// BeforeSubmit, if set, may add notes to each batch.
+	BeforeSubmit func()
 
 	broker   *Broker
 	session  *engine.Session
@@ -189,6 +191,9 @@ func (c *Client) Submit() {
 	batch := c.batch
 	if batch == nil {
 		return
+	}
+	if c.BeforeSubmit != nil {
+		c.BeforeSubmit()
 	}
 	if c.batch = nil; !batch.Empty() {
 		c.session.Submit(batch)

@@ -38,8 +38,8 @@ type operation struct {
 	mandatory bool
 	gated     bool
 
-	note    *record.Note
-	receipt bool
+	note *record.Note
+	when Condition
 
 	tag      uint64 // the first
 	multiple bool
@@ -110,9 +110,18 @@ func (b *Batch) Settle(ch *Channel, tag uint64, multiple bool, outcome queue.Out
 	b.operations = append(b.operations, operation{channel: ch, count: 1, tag: tag, multiple: multiple, outcome: outcome, cause: cause})
 }
 
+// Condition says when a note is kept.
+type Condition uint8
+
+// The conditions.
+const (
+	Always     Condition = iota
+	IfAccepted           // the channel's last publish was not refused
+	IfNacked             // some channel of the session has been told of a refusal since the last such note
+)
+
 // Note adds a note, to be one entry of the log with the rest of the batch. It
 // takes a number and is confirmed as a publish is. If its queue has gone, it is dropped.
-// A receipt is dropped too if the channel's last publish was refused.
-func (b *Batch) Note(ch *Channel, note *record.Note, receipt bool) {
-	b.operations = append(b.operations, operation{channel: ch, count: 1, note: note, receipt: receipt})
+func (b *Batch) Note(ch *Channel, note *record.Note, when Condition) {
+	b.operations = append(b.operations, operation{channel: ch, count: 1, note: note, when: when})
 }

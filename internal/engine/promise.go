@@ -34,6 +34,9 @@ func (e *Engine) confirm(ch *Channel, count int, accepted, stored bool) {
 	if !ch.confirming {
 		return
 	}
+	if !accepted {
+		ch.session.nacked = true
+	}
 	ch.confirmable += uint64(count)
 	e.totals.Confirmable += uint64(count)
 	p := promise{channel: ch, tag: ch.confirmable, count: count, accepted: accepted}

@@ -60,7 +60,13 @@ func (s *Session) keepNote(op *operation) {
 		q := e.Catalog.QueueByID(id)
 		exists, stored = q != nil, q != nil && q.Logged()
 	}
-	if exists = exists && (!op.receipt || !op.channel.refused); exists {
+	switch op.when {
+	case IfAccepted:
+		exists = exists && !op.channel.refused
+	case IfNacked:
+		exists, s.nacked = exists && s.nacked, false
+	}
+	if exists {
 		e.apply(op.note, stored)
 	}
 	e.confirm(op.channel, 1, true, exists && stored)

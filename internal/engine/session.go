@@ -23,6 +23,7 @@ type Session struct {
 	burden    burden
 	publisher bool   // it hears of alarms
 	told      string // the alarm that it last heard of
+	nacked    bool   // see IfNacked
 	relay     *relay // or nil
 }
 

@@ -10,6 +10,9 @@ type List[T any] struct {
 // Len returns the number of values.
 func (l *List[T]) Len() int { return len(l.items) - l.head }
 
+// All returns the values, oldest first. It is valid until the list changes.
+func (l *List[T]) All() []T { return l.items[l.head:] }
+
 // Push adds a value at the back.
 func (l *List[T]) Push(v T) {
 	if len(l.items) == cap(l.items) && l.head > len(l.items)/2 {

@@ -57,6 +57,9 @@ type Gateway struct {
 	route      func(note)    // takes a note to the leader; nil while there is no way
 	routeSince time.Time     // or since when there has been none
 	changed    chan struct{} // closed when that changes
+	term       uint64        // the latest that has had a leader
+	reign      context.Context
+	endReign   context.CancelFunc
 }
 
 // New starts the gateway of a named node. alarms tells what that is short of.
@@ -66,6 +69,7 @@ func New(member *cluster.Member, name string, alarms func() (memory, disk bool))
 		sessions: map[uint64]*Session{}, routeSince: time.Now(), changed: make(chan struct{}),
 	}
 	g.ctx, g.stop = context.WithCancel(context.Background())
+	g.reign, g.endReign = context.WithCancel(g.ctx)
 	g.workers.Go(g.follow)
 	g.workers.Go(g.watch)
 	return g
@@ -107,6 +111,28 @@ func (g *Gateway) Await(ctx context.Context) (cluster.View, error) {
 	}
 }
 
+// Reign returns a context that ends when another than a view's leader is known to lead, or this node is cut off.
+// An election alone does not end it, since a leader that is still there would take that for the end of its clients.
+func (g *Gateway) Reign(view cluster.View) context.Context {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if view.Term < g.term {
+		over, end := context.WithCancel(g.ctx)
+		end()
+		return over
+	}
+	if view.Term > g.term {
+		g.term = view.Term
+		g.renewReignLocked()
+	}
+	return g.reign
+}
+
+func (g *Gateway) renewReignLocked() {
+	g.endReign()
+	g.reign, g.endReign = context.WithCancel(g.ctx)
+}
+
 // follow keeps a way to whoever leads.
 func (g *Gateway) follow() {
 	for g.ctx.Err() == nil {
@@ -114,6 +140,9 @@ func (g *Gateway) follow() {
 		if view.Gateway != g.id {
 			g.abortAll()
 			g.id = view.Gateway
+		}
+		if view.Leader != "" {
+			g.Reign(view)
 		}
 		ctx, cancel := context.WithCancel(g.ctx)
 		g.workers.Go(func() {
@@ -160,6 +189,9 @@ func (g *Gateway) watch() {
 		g.mu.Lock()
 		g.sendLocked(ping)
 		cutOff := g.route == nil && time.Since(g.routeSince) > Patience
+		if cutOff {
+			g.renewReignLocked()
+		}
 		g.mu.Unlock()
 		if cutOff {
 			g.abortAll()

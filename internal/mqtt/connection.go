@@ -31,9 +31,11 @@ var errClientClosed = errors.New("closed by the client")
 // connection is one client. Its goroutine owns whatever is not marked otherwise.
 type connection struct {
 	frontend.Link
-	server *Server
-	from   netip.Addr // where its login counts as coming from
-	web    *webConn   // or nil
+	server  *Server
+	from    netip.Addr // where its login counts as coming from
+	web     *webConn   // or nil
+	foreign bool       // a page that is not trusted has opened it
+	carried *carried   // nil unless this is its half at a cluster's leader
 
 	// These are fixed by the time of the CONNACK.
 	version        packet.Version
@@ -78,6 +80,7 @@ func (c *connection) converse() (err error) {
 		if c.Client.Submit(); err != nil {
 			return err
 		}
+		c.reportCommitted()
 		c.inbound.admitted = false
 		if err := c.fill(); err != nil {
 			return err
@@ -131,6 +134,8 @@ func (c *connection) handleBuffered() error {
 		c.Socket.Consume(size)
 		if h.Type() == packet.TypePublish {
 			err = c.publish(h, body)
+		} else if c.carried != nil && (h == asideNudge || h == asideEnd) {
+			err = takeAside(h)
 		} else if err = h.Check(c.version); err == nil {
 			err = c.handle(h.Type(), body)
 		}
@@ -208,6 +213,7 @@ func (c *connection) leave(reason error) {
 		_ = c.Client.Sync() // so that it has every acknowledgement that it is owed
 	}
 	c.closeSession()
+	c.forgetStanding()
 	c.Client.Close()
 	if c.will != nil && !c.server.group.Closed() {
 		c.will.DelaySeconds = min(c.will.DelaySeconds, c.session.expiry)
@@ -217,8 +223,27 @@ func (c *connection) leave(reason error) {
 
 // hangUp tells the client why the connection ends, if it can.
 func (c *connection) hangUp(reason error) {
+	var last []byte
+	if c.carried == nil || !c.deposed(reason) {
+		last = c.farewell(reason)
+	}
+	_ = c.Socket.SetDeadline(time.Now().Add(frontend.CloseTimeout))
+	if c.Flush(); len(last) > 0 {
+		_, _ = c.Socket.Write(last)
+	} else if c.carried == nil && !errors.Is(reason, errEnded) {
+		return
+	}
+	// Closing with bytes unread would reset the connection, and the client might never see why.
+	if half, ok := c.Socket.Conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+		_, _ = io.Copy(io.Discard, c.Socket.Conn)
+	}
+}
+
+// farewell logs the end of the connection, and returns what to send last.
+func (c *connection) farewell(reason error) (last []byte) {
 	refusal := c.refusalOf(reason)
 	switch _, noteworthy := errors.AsType[frontend.HangUp](reason); {
+	case errors.Is(reason, errEnded):
 	case errors.Is(reason, errClientClosed):
 		c.Log(slog.LevelDebug, "connection closed", nil)
 	case refusal != nil && (refusal.Reason == packet.ShuttingDown || refusal.Reason == packet.Administrative):
@@ -228,15 +253,13 @@ func (c *connection) hangUp(reason error) {
 	case noteworthy || c.accepted:
 		c.Log(slog.LevelWarn, "connection lost", reason)
 	}
-	_ = c.Socket.SetDeadline(time.Now().Add(frontend.CloseTimeout))
-	if c.Flush(); refusal == nil || c.version == 0 {
-		return
+	if refusal != nil && c.version != 0 {
+		last = c.lastPacket(refusal)
 	}
-	_, _ = c.Socket.Write(c.lastPacket(refusal))
-	// Closing with bytes unread would reset the connection, and the client might never see why.
-	if half, ok := c.Socket.Conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
-		_, _ = io.Copy(io.Discard, c.Socket.Conn)
+	if c.carried != nil {
+		last = appendAside(last, asideEnd, nil)
 	}
+	return last
 }
 
 func (c *connection) lastPacket(refusal *packet.Error) []byte {

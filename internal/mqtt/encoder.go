@@ -183,6 +183,9 @@ func (c *connection) startFlightLocked(w *frontend.Writer, b []byte, p *packet.P
 	if p.ID, pin = c.flights.start(event, p.QoS, own, c.session.stored); pin {
 		e.notes = append(e.notes, packetState{flightNote, p.ID, flightValue(c.flights.byID[p.ID].awaits, event.Position) + string(c.keepsakeOf(*p, event.Message.Message()))})
 	}
+	if own && c.carried != nil {
+		b = appendNumberAside(b, asidePlace, event.Place())
+	}
 	// The client will remember the identifier, so a crash must not give that position to another message.
 	if p.Dup = event.Redelivered; p.QoS == 2 && c.session.stored {
 		w.AfterSync()

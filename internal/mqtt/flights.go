@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/warren/warren/internal/broker"
+	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/mqtt/packet"
 	"github.com/warren/warren/internal/queue"
@@ -117,7 +117,7 @@ func (c *connection) acknowledge(ack packet.Ack) error {
 			c.adjustWindow()
 			c.channel.Settle(f.tag, false, queue.Ack, 0)
 		}
-		if err := c.noteConfirmed((*broker.Channel).Note, flightNote, ack.ID, flightValue(packet.TypePubcomp, f.position)); err != nil {
+		if err := c.noteConfirmed(engine.Always, flightNote, ack.ID, flightValue(packet.TypePubcomp, f.position)); err != nil {
 			return err
 		}
 		c.answer(pubrel)

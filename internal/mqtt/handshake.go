@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -29,82 +30,103 @@ func (c *connection) handshake() error {
 	if err := c.SetDeadline(time.Now().Add(timeout)); err != nil {
 		return err
 	}
+	meet := c.meet
+	if c.carried != nil {
+		meet = c.readGreeting
+	}
 	var request packet.Connect
-	info, err := c.Describe()
-	if err == nil {
-		err = c.readConnect(&request)
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
+	info, body, err := meet(&request)
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
 		return frontend.HangUp{Cause: fmt.Errorf("the client has sent no CONNECT within %v", timeout)}
-	} else if err != nil {
+	case err != nil:
 		return err
-	}
-	if err := c.describe(&info, &request); err != nil {
-		return err
+	case c.server.cluster != nil:
+		return c.forward(&info, body, request.Password)
+	case c.carried.isResumed():
+		return c.takeUp(info)
 	}
 	if err := c.logIn(ctx, &info, &request); err != nil {
 		return err
 	}
-	client, err := c.server.broker.Connect(info, c)
-	if err != nil {
+	if err := c.enter(info); err != nil {
 		return err
 	}
-	c.Attach(client)
-	if c.channel, err = c.Client.OpenChannel(1); err != nil {
-		return err
-	}
-	c.home = c.server.homeOf(c.Client.Host())
 	if err := cmp.Or(c.home.occupy(ctx, c), c.SetDeadline(time.Time{})); err != nil {
 		return err
 	}
 	return c.accept(&request)
 }
 
-func (c *connection) readConnect(request *packet.Connect) error {
+// meet returns what is known of a client by its CONNECT, and a copy of that packet's body, which the request borrows.
+func (c *connection) meet(request *packet.Connect) (info broker.Connection, body []byte, err error) {
+	if info, err = c.Describe(); err != nil {
+		return info, nil, err
+	}
+	if body, err = c.readFirst(packet.TypeConnect.Header(), c.server.options.MaxConnectBytes); err != nil {
+		return info, nil, err
+	}
+	if err := c.agree(request, body); err != nil {
+		return info, nil, err
+	}
+	err = c.describe(&info, request)
+	return info, body, err
+}
+
+func (c *connection) readFirst(want packet.Header, limit int) (body []byte, err error) {
 	o := &c.server.options
 	for {
 		if err := c.Socket.Fill(); err != nil {
-			return err
+			return nil, err
 		}
 		first := c.Socket.Buffered()
-		if len(first) > 0 && packet.Header(first[0]) != packet.TypeConnect.Header() {
+		if len(first) > 0 && packet.Header(first[0]) != want {
 			if o.Redirect != nil && c.web == nil && o.Redirect(c.Socket.Conn, first) {
-				return io.EOF
+				return nil, io.EOF
 			}
 			// What follows may be a password.
-			return frontend.HangUp{Cause: fmt.Errorf("the client does not begin with an MQTT CONNECT, but with the byte %#02x", first[0])}
+			return nil, frontend.HangUp{Cause: fmt.Errorf("the client does not begin with an MQTT CONNECT, but with the byte %#02x", first[0])}
 		}
-		_, body, size, err := packet.Split(first, o.MaxConnectBytes)
-		if err != nil {
-			return err
-		}
-		if size > 0 {
+		if _, body, size, err := packet.Split(first, limit); size > 0 || err != nil {
 			c.Socket.Consume(size)
-			err := request.Parse(body)
-			c.version = request.Version
-			c.maxPacketBytes = int(min(request.Properties.Number(packet.MaximumPacketSize, math.MaxUint32), packet.MaxLength))
-			return err
+			return bytes.Clone(body), err
 		}
 	}
 }
 
-// describe takes what the client says of itself.
-func (c *connection) describe(info *broker.Connection, request *packet.Connect) error {
+// agree parses a CONNECT, and takes the limits that it sets.
+func (c *connection) agree(request *packet.Connect, body []byte) error {
+	err := request.Parse(body)
 	o, properties := &c.server.options, request.Properties
-	c.keepAlive = time.Duration(request.KeepAliveSeconds) * time.Second
+	c.version, c.keepAlive = request.Version, time.Duration(request.KeepAliveSeconds)*time.Second
+	c.maxPacketBytes = int(min(properties.Number(packet.MaximumPacketSize, math.MaxUint32), packet.MaxLength))
 	c.session.window = min(o.Prefetch, int(properties.Number(packet.ReceiveMaximum, math.MaxUint16)))
 	c.encoder.maxAliases = min(o.TopicAliasMaximum, int(properties.Number(packet.TopicAliasMaximum, 0)))
+	return err
+}
 
+// enter lets a client that has logged in into its vhost.
+func (c *connection) enter(info broker.Connection) error {
+	client, err := c.server.broker.Connect(info, c)
+	if err != nil {
+		return err
+	}
+	c.Attach(client)
+	c.home = c.server.homeOf(client.Host())
+	c.channel, err = client.OpenChannel(1)
+	return err
+}
+
+// describe takes what the client says of itself.
+func (c *connection) describe(info *broker.Connection, request *packet.Connect) error {
 	info.Heartbeat, info.ClientID = c.keepAlive, string(request.ClientID)
-	info.Protocol = Versions()[c.version-packet.V31].Protocol
-	conn := c.Socket.Conn
-	if info.Node = o.Node; c.web != nil {
-		info.Protocol, info.TLS, conn = "Web "+info.Protocol, c.web.tls, c.web.Conn
+	if info.Protocol = Versions()[c.version-packet.V31].Protocol; c.web != nil {
+		info.Protocol, info.TLS = "Web "+info.Protocol, c.web.tls
 	}
-	if t, ok := conn.(*frontend.Tunnel); ok {
-		info.Node, info.TLS = t.Node, t.TLS.State()
+	if c.server.cluster != nil {
+		info.Node = c.server.cluster.Node
 	}
-	switch _, extended := properties.Get(packet.AuthMethod); {
+	switch _, extended := request.Properties.Get(packet.AuthMethod); {
 	case extended:
 		return packet.Errorf(packet.BadAuthMethod, "there is no extended authentication; log in with a password or a certificate")
 	case len(info.ClientID) > maxClientIDBytes:
@@ -141,7 +163,7 @@ func (c *connection) identify(ctx context.Context, info *broker.Connection, requ
 	switch {
 	case request.HasUser || request.HasPassword:
 		info.Mechanism = "PLAIN"
-	case c.web != nil && c.web.foreign && o.LoginByCertificate && certs.Verified(info.TLS):
+	case c.foreign && o.LoginByCertificate && certs.Verified(info.TLS):
 		return errors.New("a browser shows its certificate for any page; to trust this one, list it in web_mqtt.allow_origins")
 	case o.LoginByCertificate && certs.Verified(info.TLS):
 		info.Mechanism = "EXTERNAL"
@@ -173,13 +195,9 @@ func (c *connection) checkCertifiedID(id string, secured *tls.ConnectionState) e
 
 // occupy makes c the one connection with its client identifier, once any other has left.
 func (h *home) occupy(ctx context.Context, c *connection) error {
-	for id := c.Client.ClientID; ; {
-		h.mu.Lock()
-		holder := h.holders[id]
+	for {
+		holder := h.tryOccupy(c)
 		if holder == nil {
-			h.holders[id], c.left = c, make(chan struct{})
-		}
-		if h.mu.Unlock(); holder == nil {
 			return nil
 		}
 		holder.Disconnect(packet.Errorf(packet.TakenOver, "another client has connected with the same identifier"))
@@ -189,6 +207,16 @@ func (h *home) occupy(ctx context.Context, c *connection) error {
 			return packet.Errorf(packet.Unavailable, "the last client with this identifier has not left in time")
 		}
 	}
+}
+
+// tryOccupy returns the connection that has c's client identifier, or else nil and gives it to c.
+func (h *home) tryOccupy(c *connection) (holder *connection) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if holder = h.holders[c.Client.ClientID]; holder == nil {
+		h.holders[c.Client.ClientID], c.left = c, make(chan struct{})
+	}
+	return holder
 }
 
 func (h *home) vacate(c *connection) {
@@ -204,6 +232,9 @@ func (c *connection) accept(request *packet.Connect) error {
 	if c.version != packet.V5 && !request.CleanStart {
 		asked = forever
 	}
+	if c.carried != nil {
+		c.server.absentees.dismiss(seat{c.home, c.Client.ClientID}, c.carried.ticket)
+	}
 	present, err := c.openSession(request.CleanStart, asked)
 	if err != nil {
 		return err
@@ -217,7 +248,10 @@ func (c *connection) accept(request *packet.Connect) error {
 		c.will = newWill(c.Client.User, &request.Will, c.session.expiry)
 		c.channel.Note(nil, willNote+c.Client.ClientID, c.will.encode())
 	}
-	if request.HasWill || c.session.stored {
+	if c.carried != nil {
+		connack = append(c.welcome(), connack...)
+	}
+	if request.HasWill || c.session.stored || c.carried != nil {
 		if err := c.Client.Sync(); err != nil {
 			return err
 		}

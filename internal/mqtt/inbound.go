@@ -7,7 +7,7 @@ import (
 	"math"
 
 	"github.com/warren/warren/internal/broker"
-	"github.com/warren/warren/internal/catalog"
+	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/fifo"
 	"github.com/warren/warren/internal/mqtt/packet"
 )
@@ -19,6 +19,9 @@ type inbound struct {
 	aliases  map[uint16][]byte
 	overrun  bool // more answers wait than there are packet identifiers
 	admitted bool // this read's publishes need not ask again
+
+	published uint64 // the PUBLISH packets that have been dealt with
+	excused   bool   // one that has an answer was refused here, since carried.go last looked
 
 	confirming *broker.Channel // nil until something has to be confirmed
 	numbered   uint64          // the publishes and notes on it
@@ -47,6 +50,9 @@ func (c *connection) publish(h packet.Header, body []byte) error {
 			return err
 		}
 	}
+	if c.carried != nil && c.rehearses(&p) {
+		return c.rehearse(&p)
+	}
 	if err := c.admit(); err != nil {
 		return err
 	}
@@ -56,6 +62,7 @@ func (c *connection) publish(h packet.Header, body []byte) error {
 	if p.QoS > 0 {
 		return c.publishAcknowledged(&p)
 	}
+	c.inbound.published++
 	if _, err := c.server.send(c.home, c.channel, &c.inbound.composer, &p, c.sender()); err != nil {
 		_, err = c.excuse(err, false)
 		return err
@@ -148,6 +155,7 @@ func (c *connection) publishAcknowledged(p *packet.Publish) error {
 		c.mu.Lock()
 		_, repeated := c.received[p.ID]
 		if c.mu.Unlock(); repeated {
+			in.published++
 			c.answer(a)
 			return nil
 		}
@@ -157,7 +165,8 @@ func (c *connection) publishAcknowledged(p *packet.Publish) error {
 		return err
 	}
 	numbers, err := c.server.send(c.home, ch, &in.composer, p, c.sender())
-	if err != nil {
+	if in.published++; err != nil {
+		in.excused = true
 		if a.Reason, err = c.excuse(err, c.version == packet.V5); err != nil {
 			return err
 		}
@@ -174,7 +183,7 @@ func (c *connection) publishAcknowledged(p *packet.Publish) error {
 		c.mu.Lock()
 		put(&c.received, p.ID, struct{}{})
 		c.mu.Unlock()
-		if err := c.noteConfirmed((*broker.Channel).Receipt, receivedNote, p.ID, noteMark); err != nil {
+		if err := c.noteConfirmed(engine.IfAccepted, receivedNote, p.ID, noteMark); err != nil {
 			return err
 		}
 	}
@@ -190,11 +199,11 @@ func (c *connection) release(id uint16) error {
 	delete(c.received, id)
 	c.mu.Unlock()
 	a := answer{Ack: packet.Ack{Type: packet.TypePubcomp, ID: id}}
-	if !known {
+	if !known && !c.carried.isResumed() { // or the last leader may have known it
 		a.Reason = packet.UnknownPacketID
 	}
 	// Even for an unknown one: the last connection may have struck it without waiting.
-	if err := c.noteConfirmed((*broker.Channel).Note, receivedNote, id, ""); err != nil {
+	if err := c.noteConfirmed(engine.Always, receivedNote, id, ""); err != nil {
 		return err
 	}
 	c.answer(a)
@@ -215,13 +224,13 @@ func (c *connection) confirming() (*broker.Channel, error) {
 }
 
 // noteConfirmed changes what a stored session knows of a packet identifier, before the next answer.
-func (c *connection) noteConfirmed(write func(*broker.Channel, *catalog.Queue, string, string), kind string, id uint16, value string) error {
+func (c *connection) noteConfirmed(when engine.Condition, kind string, id uint16, value string) error {
 	if !c.session.stored {
 		return nil
 	}
 	ch, err := c.confirming()
 	if err == nil {
-		write(ch, c.session.queue, packetNote(kind, id), value)
+		ch.NoteIf(when, c.session.queue, packetNote(kind, id), value)
 		c.inbound.numbered++
 		c.server.options.Counters.addNotes(1)
 	}

@@ -13,6 +13,9 @@ const (
 	// Of a vhost:
 	retainedNote = "mqtt/retained/" // topic: | time in milliseconds 8 | a PUBLISH |
 	willNote     = "mqtt/will/"     // client identifier: a will, as JSON
+	// Of a vhost in a cluster, for each client that is connected:
+	standingNote = "mqtt/standing/" // client identifier: a standing
+	doubtNote    = "mqtt/doubt/"    // client identifier: | a number of publishes, of which some were refused 8 |
 
 	// Of a session's queue:
 	subscriptionNote = "s" // filter: | options 1 | identifier 4 |

@@ -5,11 +5,13 @@
 package mqtt
 
 import (
+	"context"
 	"log/slog"
 	"maps"
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -18,6 +20,7 @@ import (
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/config"
 	"github.com/warren/warren/internal/frontend"
+	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/socket"
 )
 
@@ -27,7 +30,6 @@ type Options struct {
 	Logger   *slog.Logger
 	Quota    *socket.Quota
 	Counters *Counters
-	Node     string // its name, in a cluster
 
 	HandshakeTimeout time.Duration
 	CertificateLogin config.CertificateLogin
@@ -36,12 +38,28 @@ type Options struct {
 	Redirect func(conn net.Conn, first []byte) bool
 }
 
-// Server serves MQTT clients.
+// Cluster is what a node needs to forward its clients to the leader.
+type Cluster struct {
+	Node string // its name
+	// Dial connects to the leader's Carry, and returns a context that ends when another leads.
+	// It is tried again after any error but a *wire.Error, which the client is told.
+	Dial func(context.Context) (conn net.Conn, reign context.Context, err error)
+	Pool *message.Pool
+	// MemoryBytes limits the packets that are still arriving.
+	MemoryBytes int64
+}
+
+// Server serves MQTT clients, with either a broker or a cluster.
 type Server struct {
 	broker   *broker.Broker
+	cluster  *Cluster
+	pool     *message.Pool
 	options  Options
 	group    frontend.Group
 	refusals rate.Sometimes // that leave their connection open, and so could flood the log
+
+	absentees  absentees
+	unanswered atomic.Int64 // the bytes of all forwarders' requests
 
 	mu    sync.Mutex // guards homes; ranks above the catalog's lock
 	homes map[*catalog.VHost]*home
@@ -62,14 +80,16 @@ type home struct {
 // NewServer returns a server with no listeners. It publishes, or schedules,
 // the wills of the clients that were connected when the last one stopped.
 func NewServer(b *broker.Broker, o Options) *Server {
-	s := &Server{broker: b, options: o, homes: map[*catalog.VHost]*home{}, refusals: rate.Sometimes{First: 50, Interval: time.Second}}
+	s := &Server{broker: b, pool: b.Engine.Pool, options: o, homes: map[*catalog.VHost]*home{}, refusals: rate.Sometimes{First: 50, Interval: time.Second}}
 	o.Counters.inUse.Store(true)
-	for _, v := range b.Catalog.VHosts() {
-		if notes := v.Notes(); len(notes) > 0 {
-			s.homeOf(v).wills.recover(notes)
-		}
-	}
+	s.absentees.recall(s)
 	return s
+}
+
+// NewForwardingServer returns one whose clients are served by a cluster's leader.
+func NewForwardingServer(c Cluster, o Options) *Server {
+	o.Counters.inUse.Store(true)
+	return &Server{cluster: &c, pool: c.Pool, options: o}
 }
 
 func (s *Server) homeOf(v *catalog.VHost) *home {
@@ -103,7 +123,7 @@ func (s *Server) ServeConn(conn net.Conn) {
 
 func (s *Server) newConnection(conn net.Conn, from netip.Addr) *connection {
 	c := &connection{server: s, from: from}
-	c.Init(conn, s.broker.Engine.Pool, s.options.Logger, c)
+	c.Init(conn, s.pool, s.options.Logger, c)
 	return c
 }
 
@@ -111,6 +131,7 @@ func (s *Server) newConnection(conn net.Conn, from netip.Addr) *connection {
 // and returns when they are gone. Their wills are left for the next server.
 func (s *Server) Close() {
 	s.group.Close()
+	s.absentees.stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, h := range s.homes {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/catalog"
@@ -46,12 +47,15 @@ type session struct {
 func sessionQueue(clientID string) string { return queuePrefix + clientID + sessionSuffix }
 
 // queueArguments have a queue outlast its last consumer by a session expiry interval.
-func queueArguments(expiry uint32) wire.Table {
+func (c *connection) queueArguments(expiry uint32) wire.Table {
 	arguments := wire.AppendField(nil, "x-queue-type", wire.TextValue(queue.Classic))
 	if expiry == forever {
 		return arguments
 	}
-	// One that ends with its connection is deleted then, so its second is for a crash.
+	// One that ends with its connection is deleted then, so its time is for a crash, or a change of leader.
+	if expiry == 0 && c.carried != nil {
+		expiry = uint32(resumeTimeout / time.Second)
+	}
 	return wire.AppendField(arguments, "x-expires", wire.Int64Value(int64(max(expiry, 1))*1000))
 }
 
@@ -77,16 +81,18 @@ func (c *connection) openSession(clean bool, expiry uint32) (present bool, err e
 	if s.expiry == 0 {
 		return false, nil
 	}
-	err = c.declare(broker.QueueDeclaration{Name: name, Durable: true, Arguments: queueArguments(s.expiry)})
-	if hasCode(err, wire.AccessRefused) { // as in RabbitMQ, one that only publishes needs no right to a queue
+	if err = c.declare(name); hasCode(err, wire.AccessRefused) { // as in RabbitMQ, one that only publishes needs no right to a queue
 		s.expiry, err = 0, nil
-	} else if err == nil {
-		c.channel.Note(s.queue, userNote, c.Client.User)
 	}
 	return false, err
 }
 
-func (c *connection) declare(d broker.QueueDeclaration) error {
+// declare makes the session's queue. In a cluster it is always stored, since the connection may outlast the leader.
+func (c *connection) declare(name string) error {
+	d := broker.QueueDeclaration{Name: name, Exclusive: true}
+	if c.session.expiry > 0 || c.carried != nil {
+		d = broker.QueueDeclaration{Name: name, Durable: true, Arguments: c.queueArguments(c.session.expiry)}
+	}
 	if _, _, err := c.Client.DeclareQueue(d, false); err != nil {
 		return err
 	}
@@ -94,7 +100,11 @@ func (c *connection) declare(d broker.QueueDeclaration) error {
 		_, _ = c.Client.DeleteQueue(d.Name, engine.Conditions{}, false)
 		return err
 	}
-	return c.adopt(d.Name)
+	err := c.adopt(d.Name)
+	if err == nil && c.session.stored {
+		c.channel.Note(c.session.queue, userNote, c.Client.User)
+	}
+	return err
 }
 
 func (c *connection) adopt(name string) error {
@@ -140,7 +150,7 @@ func (c *connection) resume(name string) error {
 }
 
 func (c *connection) setExpiry(q *catalog.Queue, expiry uint32) error {
-	if arguments := queueArguments(expiry); string(arguments) != string(q.Definition().Arguments) {
+	if arguments := c.queueArguments(expiry); string(arguments) != string(q.Definition().Arguments) {
 		return c.Client.EditQueue(q.Name, arguments)
 	}
 	return nil
@@ -150,7 +160,7 @@ func (c *connection) setExpiry(q *catalog.Queue, expiry uint32) error {
 func (c *connection) prepareQueue(qos uint8) error {
 	name := sessionQueue(c.Client.ClientID)
 	if c.session.queue == nil {
-		if err := c.declare(broker.QueueDeclaration{Name: name, Exclusive: true}); err != nil {
+		if err := c.declare(name); err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,7 @@ func (c *connection) changeSubscriptions(request packet.Subscribe) error {
 		fatal   error
 	)
 	id := request.Properties.Number(packet.SubscriptionID, 0)
+	repeated := request.Type == packet.TypeSubscribe && c.carried.resubscribes()
 	for filter, options := range request.Filters() {
 		if len(reasons) == maxSubscriptions {
 			return packet.Errorf(packet.QuotaExceeded, "%v has more than %d filters", request.Type, maxSubscriptions)
@@ -28,7 +29,7 @@ func (c *connection) changeSubscriptions(request packet.Subscribe) error {
 		reason := packet.NoSubscription
 		switch {
 		case request.Type == packet.TypeSubscribe && err == nil:
-			if reason, err = packet.Reason(s.options.QoS()), c.subscribe(s, old); err == nil && s.wantsRetained(old) {
+			if reason, err = packet.Reason(s.options.QoS()), c.subscribe(s, old); err == nil && s.wantsRetained(old == nil || repeated) {
 				replays = append(replays, s)
 			}
 		case old != nil:
@@ -57,6 +58,10 @@ func (c *connection) changeSubscriptions(request packet.Subscribe) error {
 			return err
 		}
 	}
+	if c.carried != nil && request.Type == packet.TypeSubscribe {
+		c.Client.Submit()
+		c.Client.Post(appendAside(nil, asideSubscribed, nil))
+	}
 	return cmp.Or(fatal, context.Cause(c.Context))
 }
 
@@ -74,8 +79,8 @@ func newSubscription(filter string, options packet.Options, id uint32) (*subscri
 	return &subscription{filter: filter, key: string(appendKey(nil, pattern)), options: options, id: id, shared: shared}, nil
 }
 
-func (s *subscription) wantsRetained(replaced *subscription) bool {
-	return !s.shared && !s.options.Has(packet.RetainedNever) && (replaced == nil || !s.options.Has(packet.RetainedIfNew))
+func (s *subscription) wantsRetained(isNew bool) bool {
+	return !s.shared && !s.options.Has(packet.RetainedNever) && (isNew || !s.options.Has(packet.RetainedIfNew))
 }
 
 func (c *connection) bindingOf(s *subscription) record.Binding {
@@ -101,6 +106,9 @@ func (c *connection) subscribe(s, old *subscription) error {
 		if err := c.prepareQueue(s.options.QoS()); err != nil {
 			return err
 		}
+	} else if c.carried != nil && c.prepareQueue(0) != nil { // whose notes would tell the next leader of it
+		c.carried.stranded = true
+		c.noteStanding()
 	}
 	c.record(s.filter, s)
 	err := c.attach(s)

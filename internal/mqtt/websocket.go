@@ -51,7 +51,7 @@ func (w *Web) ServeHTTP(response http.ResponseWriter, r *http.Request) {
 		return
 	}
 	c := w.server.newConnection(conn, w.loginAddress(r, conn))
-	c.web, conn.foreign = conn, !w.trusts(r.Header.Get("Origin"))
+	c.web, c.foreign = conn, !w.trusts(r.Header.Get("Origin"))
 	w.group.Run(&c.Link, func() { w.server.group.Run(&c.Link, c.run) })
 }
 
@@ -96,7 +96,6 @@ type webConn struct {
 	net.Conn
 	stream  net.Conn
 	tls     *tls.ConnectionState
-	foreign bool // a page that is not trusted opened it
 	closing sync.Once
 }
 

@@ -3,14 +3,12 @@ package mqtt
 import (
 	"encoding/json"
 	"errors"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/mqtt/packet"
-	"github.com/warren/warren/internal/record"
 )
 
 // will is a message to publish when its client is lost. It is a note from the
@@ -40,16 +38,6 @@ type wills struct {
 	mu      sync.Mutex // guards the fields below, and is held while a will is published; ranks above retained.mu
 	pending map[string]*will
 	stopped bool
-}
-
-// recover starts each delay afresh, since no client could come back while the broker was away.
-func (ws *wills) recover(notes []*record.Note) {
-	for _, n := range notes {
-		w := new(will)
-		if id, ok := strings.CutPrefix(n.Key, willNote); ok && json.Unmarshal([]byte(n.Value), w) == nil {
-			ws.schedule(id, w)
-		}
-	}
 }
 
 func (ws *wills) schedule(clientID string, w *will) {
@@ -107,16 +95,11 @@ func (ws *wills) endLocked(clientID string, w *will, publish bool) {
 
 // act publishes a message, if there is one, and removes the will's note. It does not wait out an alarm.
 func (ws *wills) act(as broker.Connection, message []byte) error {
-	as.VHost, as.Unlisted = ws.home.Name, true
-	client, err := ws.server.broker.Connect(as, absent{})
+	client, ch, err := ws.server.standIn(ws.home, as)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	ch, err := client.OpenChannel(1)
-	if err != nil {
-		return err
-	}
 	if message != nil {
 		p, err := thaw(message)
 		if err != nil {
@@ -125,7 +108,7 @@ func (ws *wills) act(as broker.Connection, message []byte) error {
 		if p.Retain {
 			defer ws.home.retained.hold(client)()
 			if _, err := ws.home.retained.prepare(&p); err != nil { // nobody is left to try again
-				ws.server.options.Logger.Warn("publishing a will without retaining it", "vhost", as.VHost, "client_id", as.ClientID, "cause", err)
+				ws.server.options.Logger.Warn("publishing a will without retaining it", "vhost", ws.home.Name, "client_id", as.ClientID, "cause", err)
 				p.Retain = false
 			}
 		}
@@ -143,10 +126,3 @@ func (ws *wills) act(as broker.Connection, message []byte) error {
 	ch.Note(nil, willNote+as.ClientID, "")
 	return nil
 }
-
-// absent is the front end of a client that has gone.
-type absent struct{}
-
-func (absent) Wake(bool)                        {}
-func (absent) Disconnect(error)                 {}
-func (absent) Traffic() (received, sent uint64) { return 0, 0 }

@@ -128,8 +128,10 @@ func (m *member) Accept(l *cluster.Link) {
 		m.gateway.Accept(l)
 	case forHTTP:
 		m.inbound.hand(l)
+	case forMQTT:
+		m.carryMQTT(l)
 	default:
-		m.acceptTunnel(l)
+		_ = l.Close()
 	}
 }
 

@@ -1,6 +1,8 @@
 package node
 
 import (
+	"net"
+
 	"github.com/warren/warren/internal/mqtt"
 	"github.com/warren/warren/internal/mqtt/packet"
 )
@@ -14,20 +16,29 @@ func (n *Node) startMQTT() (stop func(), err error) {
 	for _, address := range cfg.MQTT.TLSListeners {
 		ports = append(ports, port{protocol: protocolMQTTS, address: address, setting: "mqtt.listeners.ssl.default", tls: &cfg.TLS})
 	}
-	if n.member != nil {
-		n.mqttOn.Store(true)
-		return n.member.openTunnels(ports, forMQTT)
-	}
 	opened, err := n.listeners.openAll(ports)
 	if err != nil {
 		return nil, err
 	}
-	server := mqtt.NewServer(n.Broker, n.mqttOptions())
+	var server *mqtt.Server
+	if m := n.member; m != nil {
+		n.mqttOn.Store(true)
+		server = mqtt.NewForwardingServer(mqtt.Cluster{Node: m.gateway.Name, Dial: m.dialMQTT, Pool: m.gateway.Pool, MemoryBytes: n.memory.limit}, n.mqttOptions())
+	} else {
+		server = mqtt.NewServer(n.Broker, n.mqttOptions())
+	}
 	for _, l := range opened {
 		server.Serve(l)
 	}
 	n.services.mqtt = server
 	return server.Close, nil
+}
+
+// ServeMQTT serves MQTT on one more listener, until that plugin stops. It must be running.
+func (n *Node) ServeMQTT(l net.Listener) {
+	n.services.mu.Lock()
+	defer n.services.mu.Unlock()
+	n.services.mqtt.Serve(l)
 }
 
 func (n *Node) mqttOptions() mqtt.Options {
@@ -36,9 +47,7 @@ func (n *Node) mqttOptions() mqtt.Options {
 		MQTT: cfg.MQTT, Logger: n.options.Logger, Quota: n.listeners.quota, Counters: &n.mqttCounters,
 		HandshakeTimeout: cfg.HandshakeTimeout, CertificateLogin: cfg.CertificateLogin, Redirect: n.listeners.redirect,
 	}
-	if o.MaxPacketBytes = min(o.MaxPacketBytes, cfg.MaxMessageSize, packet.MaxLength); n.member != nil {
-		o.Node = cfg.NodeName
-	}
+	o.MaxPacketBytes = min(o.MaxPacketBytes, cfg.MaxMessageSize, packet.MaxLength)
 	return o
 }
 
@@ -46,9 +55,6 @@ func (n *Node) mqttOptions() mqtt.Options {
 func (n *Node) startWebMQTT() (stop func(), err error) {
 	cfg := &n.options.Config.WebMQTT
 	ports := webPorts(&cfg.Web, protocolWebMQTT, protocolSecureWebMQTT)
-	if n.member != nil {
-		return n.member.openTunnels(ports, forWebMQTT)
-	}
 	web := mqtt.NewWeb(n.services.mqtt, *cfg)
 	stopListening, err := n.startWeb(ports, web)
 	if err != nil {

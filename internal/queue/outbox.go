@@ -57,6 +57,9 @@ type Event struct {
 	Message     message.Ref
 }
 
+// Place tells a delivery's message from every other of its queue, and is never 0.
+func (e *Event) Place() uint64 { return (e.Position+1)<<8 | uint64(e.priority) }
+
 // Events is a batch of events, in order. It keeps their messages alive until Release.
 type Events struct {
 	List   []Event

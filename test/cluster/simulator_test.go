@@ -19,6 +19,7 @@ import (
 	"github.com/warren/warren/internal/config"
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/node"
+	"github.com/warren/warren/internal/plugins"
 	"github.com/warren/warren/internal/vfs"
 	"github.com/warren/warren/internal/wire"
 )
@@ -157,7 +158,7 @@ func (s *simulator) config(node int) config.Config {
 func configOf(t *testing.T, settings string) config.Config {
 	cfg, _, err := config.Parse("settings", []byte(settings+quickLogins), func(string) string { return "" })
 	must(t, err)
-	cfg.Listeners = nil
+	cfg.Listeners, cfg.MQTT.Listeners = nil, nil
 	return cfg
 }
 
@@ -182,13 +183,14 @@ func (s *simulator) start(number int) {
 	seams.Interfere = func(message *raftpb.Message, deliver func(*raftpb.Message)) { s.interfere(number, message, deliver) }
 	logger := slog.New(slog.NewTextHandler(machineLog{m, s.log}, nil)).With("at", number)
 	logger.Info("booting")
-	n, err := node.Start(node.Options{Config: s.config(number), Disk: disk, Logger: logger, Sizes: s.sizes, Cluster: seams})
+	n, err := node.Start(node.Options{Config: s.config(number), Disk: disk, Logger: logger, Plugins: []string{plugins.MQTT}, Sizes: s.sizes, Cluster: seams})
 	if err != nil {
 		s.t.Errorf("node %d does not start: %v", number, err)
 		return
 	}
 	m.running = n
 	n.Serve(m.listen(simulatedAddress(number, 5672)))
+	n.ServeMQTT(m.listen(simulatedAddress(number, 1883)))
 	s.closing.Go(func() {
 		<-m.down
 		_ = n.Close() // nobody sees what it does after its end

@@ -100,9 +100,7 @@ func TestAWillNeedsItsPermissionWhenItIsDue(t *testing.T) {
 		c.expectClosed(0x98)
 		time.Sleep(time.Minute)
 		watcher.quiet()
-		if notes := r.node.Broker.Catalog.VHost("/").Notes(); len(notes) != 0 {
-			r.t.Fatalf("%d notes are left", len(notes))
-		}
+		r.wantNotes(0)
 	})
 }
 

@@ -292,10 +292,10 @@ func TestLengthsAreAsShortAsCanBe(t *testing.T) {
 		c.quiet()
 		for _, length := range []int{127, 128, 16383, 16384} {
 			payload := strings.Repeat("x", length-4)
-			_, before := r.node.Broker.Clients()[0].Traffic()
+			before := c.received.Load()
 			c.publish(0, "t", payload)
 			c.receive(0, "t", payload)
-			if _, after := r.node.Broker.Clients()[0].Traffic(); int(after-before) != len(r.frame(publish, text("t"), props{}, payload)) {
+			if after := c.received.Load(); int(after-before) != len(r.frame(publish, text("t"), props{}, payload)) {
 				r.t.Fatalf("a packet of length %d took %d bytes", length, after-before)
 			}
 		}

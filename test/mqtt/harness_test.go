@@ -8,6 +8,7 @@ package mqtt_test
 
 import (
 	"bufio"
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,6 +28,7 @@ import (
 	"github.com/warren/warren/internal/engine"
 	"github.com/warren/warren/internal/mqtt"
 	"github.com/warren/warren/internal/node"
+	"github.com/warren/warren/internal/record"
 	"github.com/warren/warren/internal/socket"
 	"github.com/warren/warren/internal/socket/sockettest"
 	"github.com/warren/warren/internal/vfs"
@@ -40,16 +43,21 @@ type rig struct {
 	node     *node.Node
 	listener *sockettest.Listener
 	stop     func()
+	halved   bool // connections are forwarded and carried, as in a cluster
 	remote   bool // clients come from another machine
 }
 
 func inVersion(t *testing.T, version int, test func(*rig), settings ...string) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, version: version, settings: settings}
-		r.start(vfs.NewMem())
-		test(r)
-	})
+	for name, halved := range map[string]bool{"whole": false, "halved": true} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := &rig{t: t, version: version, settings: settings, halved: halved}
+				r.start(vfs.NewMem())
+				test(r)
+			})
+		})
+	}
 }
 
 func in5(t *testing.T, test func(*rig), settings ...string) { inVersion(t, 5, test, settings...) }
@@ -76,13 +84,23 @@ func (r *rig) start(disk *vfs.Mem) {
 	n, err := node.Start(node.Options{Config: cfg, Disk: disk, Sizes: engine.Sizes{JournalFile: 64 << 10, Reserve: 4 << 10}})
 	r.must(err)
 	logger := slog.New(slog.NewTextHandler(r.t.Output(), nil))
-	server := mqtt.NewServer(n.Broker, mqtt.Options{
+	options := mqtt.Options{
 		MQTT: cfg.MQTT, Logger: logger, Quota: socket.NewQuota(0, logger), Counters: new(mqtt.Counters), HandshakeTimeout: cfg.HandshakeTimeout,
-	})
+	}
+	server := mqtt.NewServer(n.Broker, options)
+	door := server
+	if r.halved {
+		door = mqtt.NewForwardingServer(mqtt.Cluster{Pool: n.Broker.Engine.Pool, Dial: func(context.Context) (net.Conn, context.Context, error) {
+			near, far := net.Pipe()
+			go server.Carry(far)
+			return near, context.Background(), nil
+		}}, options)
+	}
 	r.disk, r.node, r.listener = disk, n, sockettest.NewListener()
-	server.Serve(r.listener)
+	door.Serve(r.listener)
 	r.stop = sync.OnceFunc(func() {
 		n.Broker.Engine.Quiesce()
+		door.Close()
 		server.Close()
 		if err := n.Close(); err != nil {
 			r.t.Error(err)
@@ -138,6 +156,21 @@ func (r *rig) wantQueues(want int) {
 	}
 }
 
+// wantNotes leaves out those that a connection in a cluster has while it lasts.
+func (r *rig) wantNotes(want int) {
+	r.t.Helper()
+	synctest.Wait()
+	notes := r.node.Broker.Catalog.VHost("/").Notes()
+	for _, c := range r.node.Broker.Clients() {
+		notes = slices.DeleteFunc(notes, func(n *record.Note) bool {
+			return r.halved && (n.Key == "mqtt/standing/"+c.ClientID || n.Key == "mqtt/doubt/"+c.ClientID)
+		})
+	}
+	if len(notes) != want {
+		r.t.Fatalf("%d notes are left, want %d", len(notes), want)
+	}
+}
+
 type remoteConn struct{ net.Conn }
 
 func (remoteConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 1} }
@@ -145,9 +178,17 @@ func (remoteConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 
 // client is a connection, with the packets that it has been sent.
 type client struct {
 	*rig
-	conn    net.Conn
-	packets chan []byte // each without its length; closed at the end
-	lastID  int
+	conn     net.Conn
+	packets  chan []byte  // each without its length; closed at the end
+	received atomic.Int64 // in bytes
+	lastID   int
+}
+
+type counter struct{ *atomic.Int64 }
+
+func (c counter) Write(b []byte) (int, error) {
+	c.Add(int64(len(b)))
+	return len(b), nil
 }
 
 func (r *rig) dial() *client {
@@ -160,7 +201,7 @@ func (r *rig) dial() *client {
 	r.t.Cleanup(func() { near.Close() })
 	go func() {
 		defer close(c.packets)
-		for in := bufio.NewReader(near); ; {
+		for in := bufio.NewReader(io.TeeReader(near, counter{&c.received})); ; {
 			header, _ := in.ReadByte()
 			length, err := binary.ReadUvarint(in)
 			body := make([]byte, length)

@@ -144,9 +144,7 @@ func TestRetainedMessagesExpireAndAreLimited(t *testing.T) {
 		r.client("d").subscribe("#", 0).quiet()
 		pub.publish(qos1|retain, "b", half)
 		r.client("d").subscribe("#", 0).receive(retain, "b", half)
-		if notes := r.node.Broker.Catalog.VHost("/").Notes(); len(notes) != 1 {
-			r.t.Fatalf("%d notes are left, want 1", len(notes))
-		}
+		r.wantNotes(1)
 	}, "mqtt.max_retained_size = 1000")
 }
 
@@ -170,7 +168,10 @@ func TestSharedSubscriptions(t *testing.T) {
 		a.drop()
 		b.receive(0, "jobs/x", "4")
 		b.unsubscribe("$share/g/jobs/+")
-		other.drop()
+		if other.drop(); r.halved { // its subscriptions were notes of its own queue
+			r.wantQueues(1)
+			b.drop()
+		}
 		r.wantQueues(0)
 	})
 }

@@ -49,6 +49,9 @@ func (t Type) String() string {
 	}[t&15]
 }
 
+// Reserved is the type that no client or server may send.
+const Reserved = Will
+
 // Header is the first byte of a packet: its type and its flags.
 type Header uint8
 
@@ -59,6 +62,9 @@ const (
 
 // Type returns the packet's type.
 func (h Header) Type() Type { return Type(h >> 4) }
+
+// QoS returns that of a PUBLISH.
+func (h Header) QoS() uint8 { return uint8(h >> 1 & 3) }
 
 // Header returns the first byte of any packet of the type but a PUBLISH.
 func (t Type) Header() Header {
@@ -79,6 +85,9 @@ func (h Header) Check(v Version) error {
 
 // MaxLength is the most that a packet can hold after its fixed header.
 const MaxLength = 1<<28 - 1
+
+// MaxHeaderBytes is the size of the longest fixed header.
+const MaxHeaderBytes = 5
 
 // Split cuts the first packet off b, and returns its whole size, or 0 if it is
 // incomplete. One larger than limit is refused as soon as its length is known.

@@ -27,7 +27,7 @@ func IsTopic(name []byte) bool {
 // Parse overwrites p.
 func (p *Publish) Parse(h Header, body []byte, v Version) error {
 	r := reader{rest: body}
-	p.QoS, p.Retain, p.Dup, p.ID = uint8(h>>1&3), h&flagRetain != 0, h&flagDup != 0, 0
+	p.QoS, p.Retain, p.Dup, p.ID = h.QoS(), h&flagRetain != 0, h&flagDup != 0, 0
 	switch p.Topic = r.data(); {
 	case p.QoS > 2:
 		r.fail(Malformed, "there is no QoS 3")
@@ -45,6 +45,13 @@ func (p *Publish) Parse(h Header, body []byte, v Version) error {
 	p.Properties = r.properties(v, TypePublish)
 	p.Payload = r.rest
 	return r.err
+}
+
+// Glance returns only the QoS, identifier and DUP flag of a well-formed PUBLISH whose QoS is not 0.
+func Glance(h Header, body []byte) Publish {
+	r := reader{rest: body}
+	r.data()
+	return Publish{QoS: h.QoS(), Dup: h&flagDup != 0, ID: r.uint16()}
 }
 
 func (p *Publish) length(v Version) int {
