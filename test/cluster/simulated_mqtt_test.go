@@ -62,7 +62,7 @@ func (f *fleetOfDevices) join(d *device, name string, take func(packets.Packet) 
 // often repeats a step until the fleet finishes.
 func (f *fleetOfDevices) often(step func()) {
 	f.senders.Go(func() {
-		for ; !f.finishing.Load(); time.Sleep(f.within(8 * time.Millisecond)) {
+		for ; !f.finishing.Load() && f.t.Context().Err() == nil; time.Sleep(f.within(8 * time.Millisecond)) {
 			step()
 		}
 	})
@@ -262,7 +262,7 @@ func (f *fleetOfDevices) depose(leader int) {
 	others := without(nodes, leader)
 	switch way := f.within(4); {
 	case leader == f.home || way == 0:
-		must(f.t, f.transfer(leader, others[f.within(2)]))
+		_ = f.transfer(leader, others[f.within(2)]) // a node that has just started may be too far behind
 	case way == 1:
 		for _, other := range others {
 			f.block(leader, other)
