@@ -26,7 +26,7 @@ func (c *Client) OpenChannel(number uint16) (*Channel, error) {
 		user := c.user()
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if user != nil && user.Limits.Reached(catalog.MaxChannels, b.channels[c.User]) {
+		if user != nil && !c.Returning && user.Limits.Reached(catalog.MaxChannels, b.channels[c.User]) {
 			return nil, wire.Errorf(wire.NotAllowed, "number of channels opened for user '%s' has reached the maximum allowed user limit of (%d)",
 				c.User, user.Limits[catalog.MaxChannels])
 		}

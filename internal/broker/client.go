@@ -32,6 +32,8 @@ type Connection struct {
 	// Unlisted marks a short stay for one request of the management API. It
 	// is not shown, and counts against no limit.
 	Unlisted bool
+	// Returning marks one that a cluster's last leader has let in, so no limit turns it away.
+	Returning bool `json:"-"`
 	// Operator passes every permission check. It is for the owner of the data directory.
 	Operator bool
 }
@@ -100,7 +102,7 @@ func (c *Client) checkEntry() error {
 	case c.Operator:
 	case user == nil || c.permission() == nil:
 		return wire.Errorf(wire.NotAllowed, "access to vhost '%s' refused for user '%s'", c.VHost, c.User)
-	case c.Unlisted:
+	case c.Unlisted || c.Returning:
 	case vhost.Limits.Reached(catalog.MaxConnections, b.byVHost[c.VHost]):
 		return refusal("connection limit (%d) is reached", vhost.Limits[catalog.MaxConnections])
 	case user.Limits.Reached(catalog.MaxConnections, b.byUser[c.User]):

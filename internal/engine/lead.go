@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/warren/warren/internal/queue"
 	"github.com/warren/warren/internal/record"
@@ -12,6 +13,9 @@ import (
 
 // termShift leaves each term this many bits for the ids of its sessions.
 const termShift = 36
+
+// ReturnTime is how long a new leader lets no queue expire, since clients that are not in the log have yet to return to theirs.
+const ReturnTime = 30 * time.Second
 
 // Lead makes a leader of a follower that has applied its whole log. It returns
 // the relayed sessions, which have all that they had under the last leader, and
@@ -39,7 +43,7 @@ func (e *Engine) Lead(term uint64) ([]*Session, error) {
 	for _, c := range consumers {
 		c.Resubscribe()
 	}
-	e.startQueues()
+	e.startQueues(ReturnTime)
 	for _, q := range e.Catalog.Queues() {
 		if owner := e.sessions[q.Owner]; owner != nil {
 			owner.own(q)

@@ -36,14 +36,14 @@ func Open(disk vfs.FS, o Options) (*Engine, error) {
 	e.workers.Go(e.monitorLoop)
 	e.begin()
 	defer e.end()
-	e.startQueues()
+	e.startQueues(0)
 	return e, nil
 }
 
-func (e *Engine) startQueues() {
+func (e *Engine) startQueues(spared time.Duration) {
 	e.scheduler.Stopping = false
 	for _, q := range e.Catalog.Stores() {
-		q.Touch()
+		q.Spare(spared.Milliseconds())
 		q.Configure(*q.Options()) // which arms its expiry
 	}
 }

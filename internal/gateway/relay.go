@@ -32,6 +32,8 @@ type remote struct {
 	feed    *feed // or nil
 	silent  time.Duration
 	alarms  uint64
+	present context.Context // ends when it is evicted
+	evict   context.CancelFunc
 }
 
 // feed is a gateway's link. Only the notes of its latest count.
@@ -97,7 +99,27 @@ func (r *Relay) remoteLocked(gateway uint64, address string) *remote {
 	if r.peers[gateway] == nil {
 		r.peers[gateway] = &remote{address: address, inlets: map[uint64]*Inlet{}}
 	}
-	return r.peers[gateway]
+	p := r.peers[gateway]
+	if p.present == nil || p.present.Err() != nil {
+		p.present, p.evict = context.WithCancel(context.Background())
+	}
+	return p
+}
+
+// Presence returns a context that ends when the clients of a node are given up, or nil if that is not in touch.
+func (g *Gateway) Presence(address string) context.Context {
+	r := g.local.Load()
+	if r == nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, p := range r.peers {
+		if p.address == address && p.feed != nil {
+			return p.present
+		}
+	}
+	return nil
 }
 
 // Accept serves a link of this package's Purpose until it fails.
@@ -178,6 +200,7 @@ func (r *Relay) evictLocked(gateway uint64, why error) {
 		in.hangUpLocked(why)
 	}
 	p.drop()
+	p.evict()
 	p.alarms = 0
 	if len(p.inlets) == 0 {
 		delete(r.peers, gateway)

@@ -72,12 +72,13 @@ func (as *absentees) recall(s *Server) {
 	}
 }
 
-// claim hands over the absentee that has a ticket, or returns nil.
-func (as *absentees) claim(at seat, ticket uint64) *absentee {
+// claim gives a resumed connection its client identifier and returns what it has left, or nil if it is too late.
+func (as *absentees) claim(c *connection) *absentee {
 	as.mu.Lock()
 	defer as.mu.Unlock()
+	at := seat{c.home, c.Client.ClientID}
 	a := as.waiting[at]
-	if a == nil || a.Ticket != ticket {
+	if a == nil || a.Ticket != c.carried.ticket || c.home.tryOccupy(c) != nil {
 		return nil
 	}
 	delete(as.waiting, at)
@@ -107,19 +108,19 @@ func (as *absentees) dismissLocked(at seat, ticket uint64) {
 	if a == nil {
 		return
 	}
+	retried := ticket != 0 && ticket == a.Ticket // it is the same connection, whose CONNACK was lost
 	if delete(as.waiting, at); a.Ticket != 0 {
 		client, ch, err := as.server.standIn(at.home, broker.Connection{Operator: true})
 		if err != nil { // the vhost or the broker is going
 			return
 		}
-		if q := at.home.Queue(sessionQueue(at.clientID)); q != nil && a.Transient {
+		if q := at.home.Queue(sessionQueue(at.clientID)); q != nil && (retried && !a.Present || !retried && a.Transient) {
 			_, _ = client.DeleteQueue(q.Name, engine.Conditions{}, false) // or it expires
 		}
 		strikeStanding(ch, at.clientID)
 		client.Close()
 	}
-	// With its own ticket it is the same client, whose CONNACK was lost.
-	if a.will != nil && (ticket == 0 || ticket != a.Ticket) {
+	if a.will != nil && !retried {
 		at.home.wills.schedule(at.clientID, a.will)
 	}
 }

@@ -15,7 +15,7 @@ import (
 // The halves add asides to the stream: packets of the type that MQTT reserves. Numbers are 8 bytes, big-endian.
 const (
 	asideGreeting   packet.Header = iota + 1 // to the leader, first: a greeting
-	asideNudge                               // to the leader: the client is alive, in the middle of a packet
+	asideRoom                                // to the leader: the number of reserved deliveries that the client has answered
 	asideWelcome                             // from the leader, first: the terms
 	asideCommitted                           // from the leader: the number of publishes that are committed
 	asideSubscribed                          // from the leader: so is all that came of the last SUBACK's request
@@ -37,6 +37,7 @@ type greeting struct {
 	Aliases      map[uint16][]byte // as those have left them
 	Resubscribes int               // so many SUBSCRIBEs follow that an earlier leader may have begun
 	Held         []uint16          // the deliveries of shared subscriptions that the client has yet to acknowledge
+	Reserved     int               // so many others wait for its answer
 }
 
 // terms are what the first leader has decided about a connection.

@@ -28,10 +28,10 @@ type carried struct {
 
 // standing is the note that lets another leader take a connection up. It goes with each batch that changes it.
 //
-//	| ticket 8 | publishes 8 | the session's queue 8 | whether that ends with the connection 1 |
+//	| ticket 8 | publishes 8 | the session's queue 8 | whether that ends with the connection 1 | or was there before it 1 |
 type standing struct {
 	Ticket, Published, Queue uint64
-	Transient                bool
+	Transient, Present       bool
 }
 
 func (s standing) encode() string {
@@ -68,16 +68,13 @@ func (k *carried) isResumed() bool { return k != nil && k.greeting != nil }
 // takeUp goes on with a connection where an earlier leader has left it.
 func (c *connection) takeUp(info broker.Connection) error {
 	k, g := c.carried, c.carried.greeting
-	info.User, info.VHost, info.Mechanism = g.Terms.User, g.Terms.VHost, g.Terms.Mechanism
+	info.User, info.VHost, info.Mechanism, info.Returning = g.Terms.User, g.Terms.VHost, g.Terms.Mechanism, true
 	c.accepted, c.session.expiry, c.session.window = true, g.Terms.Expiry, g.Terms.Window
 	c.encoder.maxAliases = 0 // one might be set by a repeat, which the client never sees
 	if err := errors.Join(c.enter(info), c.SetDeadline(time.Time{})); err != nil {
 		return err
 	}
-	if c.home.tryOccupy(c) != nil {
-		return packet.Errorf(packet.TakenOver, "another client has connected with the same identifier")
-	}
-	found := c.server.absentees.claim(seat{c.home, info.ClientID}, k.ticket)
+	found := c.server.absentees.claim(c)
 	if found == nil {
 		return packet.Errorf(packet.Unspecified, "the connection has not outlasted a break between the cluster's nodes; connect again")
 	}
@@ -94,6 +91,7 @@ func (c *connection) takeUp(info broker.Connection) error {
 		return packet.Errorf(packet.Unspecified, "the session has not outlasted a change of the cluster's leader; connect again")
 	}
 	c.hold(g.Held)
+	c.session.releasing += g.Reserved
 	c.Client.Post(c.appendUnfinished(c.welcome()))
 	c.adjustWindow()
 	return nil
@@ -121,7 +119,7 @@ func (c *connection) welcome() []byte {
 
 func (c *connection) noteStanding() {
 	k, in, id := c.carried, &c.inbound, c.Client.ClientID
-	now := standing{k.ticket, max(in.published, k.noted.Published), c.subscriptions.queueID, c.session.expiry == 0}
+	now := standing{k.ticket, max(in.published, k.noted.Published), c.subscriptions.queueID, c.session.expiry == 0, c.session.resumed}
 	if k.stranded {
 		now.Queue = math.MaxUint64
 	}
@@ -199,10 +197,12 @@ func (c *connection) reportCommitted() {
 	}
 }
 
-func takeAside(h packet.Header) error {
-	if h == asideEnd {
+func (c *connection) takeAside(h packet.Header, body []byte) error {
+	if h != asideRoom {
 		return io.EOF
 	}
+	c.session.releasing -= int(binary.BigEndian.Uint64(body))
+	c.adjustWindow()
 	return nil
 }
 

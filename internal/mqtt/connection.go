@@ -19,14 +19,16 @@ import (
 )
 
 const (
-	// sendTimeout is the least time that a client may read nothing while its packets are held back.
-	sendTimeout = 30 * time.Second
+	// minSendTimeout is the least time that a client may read nothing while its packets are held back.
+	minSendTimeout = 30 * time.Second
 	// From this size on, a packet that is still arriving is held to the memory limit.
 	largePacketBytes = 256 << 10
 )
 
 // errClientClosed ends a connection in good order.
 var errClientClosed = errors.New("closed by the client")
+
+var errNotReading = errors.New("the client does not read what it is sent")
 
 // connection is one client. Its goroutine owns whatever is not marked otherwise.
 type connection struct {
@@ -101,7 +103,7 @@ func (c *connection) fill() error {
 			return packet.Errorf(packet.QuotaExceeded, "%v", err)
 		}
 	}
-	if c.keepAlive > 0 {
+	if c.keepAlive > 0 && c.carried == nil { // or its node sees to that
 		_ = c.Socket.SetReadDeadline(time.Now().Add(c.keepAlive * 3 / 2))
 		if err := context.Cause(c.Context); err != nil { // a Disconnect's deadline may just have been undone
 			return err
@@ -109,20 +111,24 @@ func (c *connection) fill() error {
 	}
 	err := c.Socket.Fill()
 	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
-		return packet.Errorf(packet.KeepAliveTimeout, "the client has been silent for one and a half times its keep alive of %v", c.keepAlive)
+		return c.silence()
 	}
 	return err
 }
 
+func (c *connection) silence() error {
+	return packet.Errorf(packet.KeepAliveTimeout, "the client has been silent for one and a half times its keep alive of %v", c.keepAlive)
+}
+
 // awaitWriter holds back a client that asks for more than it reads.
 func (c *connection) awaitWriter(condition func() bool) error {
-	stuck := time.AfterFunc(max(sendTimeout, 2*c.keepAlive), func() {
-		c.Disconnect(errors.New("the client does not read what it is sent"))
-	})
+	stuck := time.AfterFunc(c.sendTimeout(), func() { c.Disconnect(errNotReading) })
 	defer stuck.Stop()
 	c.AwaitWriter(condition)
 	return context.Cause(c.Context)
 }
+
+func (c *connection) sendTimeout() time.Duration { return max(minSendTimeout, 2*c.keepAlive) }
 
 // handleBuffered handles every complete packet that has been read.
 func (c *connection) handleBuffered() error {
@@ -134,8 +140,8 @@ func (c *connection) handleBuffered() error {
 		c.Socket.Consume(size)
 		if h.Type() == packet.TypePublish {
 			err = c.publish(h, body)
-		} else if c.carried != nil && (h == asideNudge || h == asideEnd) {
-			err = takeAside(h)
+		} else if c.carried != nil && h.Type() == packet.Reserved {
+			err = c.takeAside(h, body)
 		} else if err = h.Check(c.version); err == nil {
 			err = c.handle(h.Type(), body)
 		}
@@ -180,6 +186,10 @@ func (c *connection) handle(t packet.Type, body []byte) error {
 	case packet.TypeDisconnect:
 		return c.disconnect(body)
 	}
+	return notFromClient(t)
+}
+
+func notFromClient(t packet.Type) error {
 	return packet.Errorf(packet.ProtocolError, "a client that is connected may not send %v", t)
 }
 

@@ -108,6 +108,9 @@ func (c *connection) appendDeliveryLocked(w *frontend.Writer, b []byte, event *q
 	} else if !event.Consumer.NoAck {
 		e.finished = append(e.finished, event.Tag)
 	}
+	if c.carried != nil && (p.QoS > 0 || event.Redelivered) && !isShared(event.Consumer) {
+		b = appendNumberAside(b, asidePlace, event.Place())
+	}
 	if b = p.AppendHead(b, c.version); w.Copies(p.Payload) {
 		return append(b, p.Payload...)
 	}
@@ -182,9 +185,6 @@ func (c *connection) startFlightLocked(w *frontend.Writer, b []byte, p *packet.P
 	}
 	if p.ID, pin = c.flights.start(event, p.QoS, own, c.session.stored); pin {
 		e.notes = append(e.notes, packetState{flightNote, p.ID, flightValue(c.flights.byID[p.ID].awaits, event.Position) + string(c.keepsakeOf(*p, event.Message.Message()))})
-	}
-	if own && c.carried != nil {
-		b = appendNumberAside(b, asidePlace, event.Place())
 	}
 	// The client will remember the identifier, so a crash must not give that position to another message.
 	if p.Dup = event.Redelivered; p.QoS == 2 && c.session.stored {

@@ -48,12 +48,8 @@ func (rs *requests) add(whole []byte) {
 	case packet.TypePingreq:
 		list = &rs.pings
 	}
-	rs.keep(list, whole)
-}
-
-func (rs *requests) keep(list *fifo.List[request], b []byte) {
-	rs.count, rs.bytes = rs.count+1, rs.bytes+len(b)+requestBytes
-	list.Push(request{rs.count, b})
+	rs.count, rs.bytes = rs.count+1, rs.bytes+len(whole)+requestBytes
+	list.Push(request{rs.count, whole})
 }
 
 func (rs *requests) drop(list *fifo.List[request]) []byte {
@@ -61,7 +57,7 @@ func (rs *requests) drop(list *fifo.List[request]) []byte {
 	if ok {
 		rs.bytes -= len(r.packet) + requestBytes
 	}
-	if list.Len() == 0 && modest(list.All()) == nil {
+	if list.Len() == 0 && modest(list.All()) == nil { // a burst has stretched it
 		*list = fifo.List[request]{}
 	}
 	return r.packet

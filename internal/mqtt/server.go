@@ -60,6 +60,7 @@ type Server struct {
 
 	absentees  absentees
 	unanswered atomic.Int64 // the bytes of all forwarders' requests
+	gathered   atomic.Int64 // and of the large packets that they hold until those are whole
 
 	mu    sync.Mutex // guards homes; ranks above the catalog's lock
 	homes map[*catalog.VHost]*home

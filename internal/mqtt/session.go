@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"strings"
-	"time"
 
 	"github.com/warren/warren/internal/broker"
 	"github.com/warren/warren/internal/catalog"
@@ -47,15 +46,12 @@ type session struct {
 func sessionQueue(clientID string) string { return queuePrefix + clientID + sessionSuffix }
 
 // queueArguments have a queue outlast its last consumer by a session expiry interval.
-func (c *connection) queueArguments(expiry uint32) wire.Table {
+func queueArguments(expiry uint32) wire.Table {
 	arguments := wire.AppendField(nil, "x-queue-type", wire.TextValue(queue.Classic))
 	if expiry == forever {
 		return arguments
 	}
-	// One that ends with its connection is deleted then, so its time is for a crash, or a change of leader.
-	if expiry == 0 && c.carried != nil {
-		expiry = uint32(resumeTimeout / time.Second)
-	}
+	// One that ends with its connection is deleted then, so its second is for a crash.
 	return wire.AppendField(arguments, "x-expires", wire.Int64Value(int64(max(expiry, 1))*1000))
 }
 
@@ -91,7 +87,7 @@ func (c *connection) openSession(clean bool, expiry uint32) (present bool, err e
 func (c *connection) declare(name string) error {
 	d := broker.QueueDeclaration{Name: name, Exclusive: true}
 	if c.session.expiry > 0 || c.carried != nil {
-		d = broker.QueueDeclaration{Name: name, Durable: true, Arguments: c.queueArguments(c.session.expiry)}
+		d = broker.QueueDeclaration{Name: name, Durable: true, Arguments: queueArguments(c.session.expiry)}
 	}
 	if _, _, err := c.Client.DeclareQueue(d, false); err != nil {
 		return err
@@ -150,7 +146,7 @@ func (c *connection) resume(name string) error {
 }
 
 func (c *connection) setExpiry(q *catalog.Queue, expiry uint32) error {
-	if arguments := c.queueArguments(expiry); string(arguments) != string(q.Definition().Arguments) {
+	if arguments := queueArguments(expiry); string(arguments) != string(q.Definition().Arguments) {
 		return c.Client.EditQueue(q.Name, arguments)
 	}
 	return nil

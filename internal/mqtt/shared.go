@@ -40,7 +40,7 @@ func (c *connection) join(s *subscription) error {
 	defer c.home.sharing.Unlock()
 	name, expiry := sharedQueue(s.filter), c.session.expiry
 	if _, err := c.Client.InspectQueue(name); err != nil { // else its expiry has been put off
-		if _, _, err := c.Client.DeclareQueue(broker.QueueDeclaration{Name: name, Durable: true, Arguments: c.queueArguments(expiry)}, false); err != nil {
+		if _, _, err := c.Client.DeclareQueue(broker.QueueDeclaration{Name: name, Durable: true, Arguments: queueArguments(expiry)}, false); err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,6 @@ func (l *leaderMQTT) carry(leg net.Conn) {
 	l.mu.Lock()
 	if l.of == nil {
 		l.mu.Unlock()
-		_ = leg.Close()
 		return
 	}
 	l.openLocked()
@@ -59,11 +58,14 @@ func (l *leaderMQTT) close() {
 	}
 }
 
-func (m *member) carryMQTT(leg net.Conn) {
+// carryMQTT serves a client of the node at an address, for as long as that node is heard from.
+func (m *member) carryMQTT(leg net.Conn, address string) {
+	defer leg.Close()
 	if s := m.leading(m.ctx); s != nil {
-		s.mqtt.carry(leg)
-	} else {
-		_ = leg.Close()
+		if present := m.gateway.Presence(address); present != nil {
+			defer context.AfterFunc(present, func() { _ = leg.Close() })()
+			s.mqtt.carry(leg)
+		}
 	}
 }
 
@@ -79,7 +81,7 @@ func (m *member) dialMQTT(ctx context.Context) (net.Conn, context.Context, error
 	reign := m.gateway.Reign(view)
 	if view.Self {
 		near, far := net.Pipe()
-		m.workers.Go(func() { m.carryMQTT(far) })
+		m.workers.Go(func() { m.carryMQTT(far, view.Leader) })
 		return near, reign, nil
 	}
 	ctx, cancel := context.WithCancel(ctx)

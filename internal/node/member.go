@@ -129,7 +129,7 @@ func (m *member) Accept(l *cluster.Link) {
 	case forHTTP:
 		m.inbound.hand(l)
 	case forMQTT:
-		m.carryMQTT(l)
+		m.carryMQTT(l, l.Hello.Address)
 	default:
 		_ = l.Close()
 	}

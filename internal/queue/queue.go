@@ -156,7 +156,10 @@ func (q *Queue) activate() {
 func (q *Queue) wake() { q.activate() }
 
 // Touch notes that a client has used the queue, which puts off its expiry.
-func (q *Queue) Touch() { q.lastUsed = q.scheduler.now }
+func (q *Queue) Touch() { q.Spare(0) }
+
+// Spare is a Touch that lies some time ahead.
+func (q *Queue) Spare(millis int64) { q.lastUsed = q.scheduler.now + millis }
 
 // laneAt returns the lane of a priority, which it creates on first use.
 func (q *Queue) laneAt(priority uint8) *lane {

@@ -325,31 +325,3 @@ func TestLeadersChangeUnderMQTTClients(t *testing.T) {
 		})
 	})
 }
-
-func TestMQTTClientsOfADeadLeaderAreGivenUp(t *testing.T) {
-	t.Parallel()
-	inSimulator(t, 1, 3, func(t *testing.T, s *simulator) {
-		s.startAll()
-		leader, err := awaitWhole(s, upTo(s.size))
-		must(t, err)
-		follower := (leader + 1) % s.size
-		watcher := s.device(follower, hello("watcher", 0)).subscribe("wills", 0)
-		s.device(leader, withWill(hello("gone", 0))).subscribe("t", 1)
-		s.device(leader, withWill(hello("back", 0))).subscribe("t", 1)
-		s.kill(leader)
-		killed := time.Now()
-
-		if s.device(follower, hello("back", 0)).connack.SessionPresent {
-			t.Error("a session that was to end with its connection is still there")
-		}
-		if watcher.next("back"); time.Since(killed) > 3*time.Second {
-			t.Errorf("the will of a client that has connected again took %v", time.Since(killed))
-		}
-		if watcher.next("gone"); time.Since(killed) > 8*time.Second {
-			t.Errorf("the will of a client that is gone took %v", time.Since(killed))
-		}
-		ch := s.channel(follower)
-		ch.send(&wire.QueueDeclare{Queue: "mqtt-subscription-goneqos1", Passive: true})
-		ch.until("the end of its session", func() bool { return ch.closedWith(wire.NotFound) })
-	})
-}

@@ -86,9 +86,6 @@ func (h Header) Check(v Version) error {
 // MaxLength is the most that a packet can hold after its fixed header.
 const MaxLength = 1<<28 - 1
 
-// MaxHeaderBytes is the size of the longest fixed header.
-const MaxHeaderBytes = 5
-
 // Split cuts the first packet off b, and returns its whole size, or 0 if it is
 // incomplete. One larger than limit is refused as soon as its length is known.
 func Split(b []byte, limit int) (h Header, body []byte, size int, err error) {
@@ -110,6 +107,19 @@ func Split(b []byte, limit int) (h Header, body []byte, size int, err error) {
 		return 0, nil, 0, nil
 	}
 	return Header(b[0]), b[1+n : size : size], size, nil
+}
+
+// Measure returns where the body of the well-formed packet that b begins with
+// starts, and its whole size, which is 0 if b is too short to tell.
+func Measure(b []byte) (h Header, start, size int) {
+	if len(b) == 0 {
+		return 0, 0, 0
+	}
+	length, n := varint(b[1:])
+	if n <= 0 {
+		return 0, 0, 0
+	}
+	return Header(b[0]), 1 + n, 1 + n + length
 }
 
 // varint returns a size of 0 for an incomplete integer, and -1 for a bad one.
