@@ -148,7 +148,7 @@ func (tw *twin) act(step int) {
 		tw.send(&wire.ChannelOpen{})
 		mode := pick[wire.Method](tw.random, &wire.ConfirmSelect{}, &wire.TxSelect{}, &wire.BasicQos{PrefetchCount: 2})
 		tw.send(mode)
-		tw.open, tw.transactional, tw.source = true, mode.ID() == wire.IDTxSelect, tw.readable()
+		tw.open, tw.transactional, tw.source = true, mode.ID() == wire.IDTxSelect, tw.consumable()
 		for _, declaration := range twinQueues() {
 			tw.write(wire.AppendMethod(nil, tw.channels[0].number, declaration))
 		}
@@ -168,16 +168,20 @@ func twinQueues() []*wire.QueueDeclare {
 	dying := wire.Table(nil).With("x-dead-letter-exchange", text("")).With("x-dead-letter-routing-key", text(deadQueue))
 	return []*wire.QueueDeclare{
 		{Queue: deadQueue, NoWait: true},
+		{Queue: "capped", NoWait: true, Arguments: wire.Table(nil).With("x-max-length", number(3))},
 		{Queue: "ranked", NoWait: true, Arguments: wire.Table(nil).With("x-max-priority", number(2))},
 		{Queue: "counted", NoWait: true, Durable: true, Arguments: dying.With("x-queue-type", text("quorum")).With("x-delivery-limit", number(2))},
 		{Queue: "short", NoWait: true, Arguments: wire.Table(nil).With("x-max-length", number(2)).With("x-overflow", text("reject-publish"))},
 		{Queue: "fleeting", NoWait: true, AutoDelete: true, Arguments: wire.Table(nil).With("x-message-deduplication", wire.BoolValue(true))},
-		{Queue: "solo", NoWait: true, Arguments: wire.Table(nil).With("x-single-active-consumer", wire.BoolValue(true)).With("x-max-length", number(3))},
+		{Queue: "solo", NoWait: true, Arguments: wire.Table(nil).With("x-single-active-consumer", wire.BoolValue(true))},
 	}
 }
 
 // readable leaves the dead letters to be counted, since those of one request have no fixed order.
 func (tw *twin) readable() string { return pick(tw.random, twinQueues()[1:]...).Queue }
+
+// consumable also leaves out the queue that drops its oldest, as that may happen while deliveries pause.
+func (tw *twin) consumable() string { return pick(tw.random, twinQueues()[2:]...).Queue }
 
 func (tw *twin) publish(step int) {
 	tw.send(&wire.BasicPublish{RoutingKey: pick(tw.random, twinQueues()...).Queue, Mandatory: true})
