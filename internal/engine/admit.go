@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/warren/warren/internal/catalog"
 	"github.com/warren/warren/internal/dedup"
 	"github.com/warren/warren/internal/message"
@@ -213,38 +211,4 @@ func (e *Engine) release(d queue.DeadLetter, from *catalog.Queue) {
 		x.NoteUnrouted(ref.Message(), 1, 0)
 	}
 	d.Remove()
-}
-
-// storeIDs appends the turn's new ids to their hidden queues, so that an id and its message are one entry.
-func (e *Engine) storeIDs() {
-	s := &e.scheduler
-	for _, ids := range s.Remembering {
-		ids.Flush(e.saveIDs)
-	}
-	s.Remembering = emptied(s.Remembering)
-}
-
-func (e *Engine) saveIDs(store *queue.Queue, body []byte) {
-	// They have a pool of their own, or a few long-lived ids would keep whole chunks of consumed messages.
-	ref := e.idArena.Encode(&message.Envelope{
-		Flags: message.Persistent, TimeMillis: e.scheduler.Now(), Address: []byte{0, 0}, Properties: wire.NoProperties(),
-	}, body)
-	e.enqueue(ref, []*catalog.Queue{e.Catalog.QueueByID(store.ID)}, false)
-	e.idArena.Reset()
-}
-
-// pruneIDs forgets the ids that have lapsed where no new ones come to push them out.
-func (e *Engine) pruneIDs() {
-	e.mu.Lock()
-	all := e.Catalog.AllIDs()
-	e.mu.Unlock()
-	for len(all) > 0 {
-		all = slices.DeleteFunc(all, func(ids *queue.IDs) bool {
-			e.begin()
-			defer e.unlock(false)
-			more := !e.scheduler.Stopping && ids.Flush(e.saveIDs)
-			e.finishLocked() // not end: this must not keep the broker from falling idle
-			return !more
-		})
-	}
 }

@@ -21,6 +21,8 @@ const ReturnTime = 30 * time.Second
 // the relayed sessions, which have all that they had under the last leader, and
 // get nothing more until Collected says that their nodes are in touch.
 func (e *Engine) Lead(term uint64) ([]*Session, error) {
+	e.recallMu.Lock()
+	defer e.recallMu.Unlock()
 	if err := e.recallIDs(); err != nil {
 		return nil, err
 	}

@@ -60,6 +60,7 @@ func (e *Engine) monitorLoop() {
 		e.mu.Unlock()
 
 		if tick%trimTicks == 0 {
+			e.followIDs()
 			e.pruneIDs()
 			e.idArena.Pool.Trim()
 		}

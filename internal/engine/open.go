@@ -115,21 +115,6 @@ func (e *Engine) start(r recovery) error {
 	return nil
 }
 
-// recallIDs reads the ids of deduplication back into memory.
-func (e *Engine) recallIDs() error {
-	for _, ids := range e.Catalog.AllIDs() {
-		err := e.Browse(e.Catalog.QueueByID(ids.Store.ID), Selection{}, func(f *Found) bool {
-			_, _, body := f.Message.Parts()
-			ids.Recall(body)
-			return true
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Quiesce prepares for Close: it stops deliveries and lets blocked publishers
 // go, so that sessions can be closed without any effect on their queues.
 func (e *Engine) Quiesce() {

@@ -42,6 +42,8 @@ type replica struct {
 	// floor is held for as long as an entry is incomplete: by an act, which a long commit
 	// is on any broker, or while one is applied. It ranks above the engine's lock, and below storeMu.
 	floor vfs.Mutex
+	// recallMu is held while a follower's ids are read; it ranks above filesMu.
+	recallMu vfs.Mutex
 
 	// The engine's lock guards these.
 	following bool

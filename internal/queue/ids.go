@@ -55,6 +55,8 @@ type IDs struct {
 	batches fifo.List[uint8] // the number of entries in each of Store's messages
 	lapsed  uint8            // of the first batch
 	listed  bool             // in Scheduler.Remembering
+
+	recalled uint64
 }
 
 const (
@@ -181,16 +183,42 @@ func (ids *IDs) prune(budget int) int {
 	return budget
 }
 
-// Recall takes back one of Store's messages after a restart, in order.
-func (ids *IDs) Recall(body []byte) {
+// Recall takes back one of Store's messages, in order. It is for an engine that has yet to start its queues.
+func (ids *IDs) Recall(position uint64, body []byte) {
+	ids.recalled = position + 1
 	if count := len(body) / dedup.EntryBytes; count > 0 && count <= maxBatchEntries {
 		ids.batches.Push(uint8(count))
+		var coming [maxBatchEntries]dedup.ID
+		for i := range count {
+			coming[i] = dedup.Parse(body[i*dedup.EntryBytes:]).ID
+		}
+		ids.window.Warm(coming[:count])
 		for entry := range slices.Chunk(body[:count*dedup.EntryBytes], dedup.EntryBytes) {
 			e := dedup.Parse(entry)
 			e.Value &^= unstored
 			ids.window.Push(e)
 		}
 	}
+}
+
+// Recalled returns the position from which Recall has yet to be given Store's messages.
+func (ids *IDs) Recalled() uint64 { return ids.recalled }
+
+// ForgetDropped takes out the recalled ids whose messages have left Store since. It reports whether more have.
+func (ids *IDs) ForgetDropped() (more bool) {
+	if ids.Store.deleted || ids.batches.Len() == 0 {
+		return false
+	}
+	kept := ids.Store.laneAt(0).live.CountIn(0, ids.recalled)
+	for budget := pruneBudget; ids.batches.Len() > kept && budget > 0; {
+		count, _ := ids.batches.Pop()
+		ids.window.WarmFront(int(count))
+		for range count {
+			ids.window.Pop()
+		}
+		budget -= int(count)
+	}
+	return ids.batches.Len() > kept
 }
 
 func (q *Queue) liveCount() (n int) {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/warren/warren/internal/wire"
 )
 
 func TestSimulation(t *testing.T) {
@@ -96,6 +98,43 @@ func TestIdleClusterKeepsItsLeader(t *testing.T) {
 			if now := s.status(node); before.Leader == "" || now.Term != before.Term || now.Problem != "" {
 				t.Errorf("in term %d the leader was %q, and now node %d has %+v", before.Term, before.Leader, node, now)
 			}
+		}
+	})
+}
+
+// Followers keep their ids in step while old ones lapse, and each new leader goes on from there.
+func TestEveryLeaderKnowsTheLatestIDs(t *testing.T) {
+	t.Parallel()
+	inSimulator(t, 1, 3, func(t *testing.T, s *simulator) {
+		s.startAll()
+		leader, err := awaitWhole(s, upTo(s.size))
+		must(t, err)
+		const window, step = 300, 140
+		ch := s.channel(0)
+		arguments := wire.Table(nil).With("x-message-deduplication", wire.BoolValue(true)).With("x-cache-size", wire.Int64Value(window))
+		call[*wire.QueueDeclareOk](ch, &wire.QueueDeclare{Queue: uniqueQueue, Durable: true, Arguments: arguments})
+		taken := func(from, to int) int {
+			for id := max(from, 0); id < to; id++ {
+				header := wire.AppendField(nil, "x-deduplication-header", wire.TextValue(fmt.Sprint(id)))
+				ch.publish(&wire.BasicPublish{RoutingKey: uniqueQueue}, persistent().With(wire.Headers, header), nil, nil)
+				if id%25 == 0 {
+					time.Sleep(300 * time.Millisecond)
+				}
+			}
+			return int(call[*wire.QueuePurgeOk](ch, &wire.QueuePurge{Queue: uniqueQueue}).MessageCount)
+		}
+		for next := 0; next < 8*step; next += step {
+			if got := taken(next, next+step); got != step {
+				t.Fatalf("%d of %d new ids were taken", got, step)
+			}
+			to := (leader + 1) % s.size
+			must(t, s.transfer(leader, to))
+			if leader = to; taken(next+step-window, next+step) != 0 {
+				t.Fatalf("some of the ids before %d were taken again", next+step)
+			}
+		}
+		if taken(0, 1) != 1 {
+			t.Error("an id that has lapsed is not taken")
 		}
 	})
 }
