@@ -126,6 +126,9 @@ func (m *Member) Transfer(ctx context.Context, name string) error {
 	if g == nil {
 		return ErrNoLeader
 	}
+	if !m.resigned.Load() {
+		g.shortenLog(ctx)
+	}
 	to, err := node{}, ErrNoLeader
 	g.do(func() {
 		if to, err = g.successorLocked(name); err == nil {
@@ -141,6 +144,24 @@ func (m *Member) Transfer(ctx context.Context, name string) error {
 		return fmt.Errorf("%w: %s did not take over in time", ErrRefused, to.Address)
 	}
 	return nil
+}
+
+// shortenLog has a leader make a checkpoint. Once deposed it replays all since the last, while its own clients wait.
+func (g *group) shortenLog(ctx context.Context) {
+	const patience = 2 * time.Second
+	ctx, done := context.WithTimeout(ctx, patience)
+	defer done()
+	g.do(func() {
+		if e := g.engine; e == nil || !g.leadsLocked() {
+			done()
+		} else {
+			g.workers.Go(func() {
+				defer done()
+				_ = e.Save() // the handover is only slower without it
+			})
+		}
+	})
+	<-ctx.Done()
 }
 
 func (g *group) successorLocked(name string) (to node, err error) {
